@@ -1,0 +1,26 @@
+rules:
+  imports:
+    unresolved-reference:
+      level: error
+      # regate supplies these as data, or a bundle does as custom rules.
+      except-paths:
+        - data.catalog
+        - data.catalog.*
+        - data.companies
+        - data.instance
+        - data.instance.**
+        - data.regate.custom.*
+  # A test's helpers set up input and data, which is what these two rules look for.
+  performance:
+    with-outside-test-context:
+      level: error
+      ignore:
+        files: ["*_test.rego"]
+  style:
+    external-reference:
+      level: error
+      ignore:
+        files: ["*_test.rego"]
+project:
+  roots:
+    - policies

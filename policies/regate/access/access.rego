@@ -1,0 +1,112 @@
+# METADATA
+# title: Access
+# description: |
+#   The scope algebra: denies union, allows intersect. Nothing here may read
+#   more of the input than the actor's company, agent and project, because
+#   regate remembers `standing` by those until the company's data changes.
+# schemas:
+#   - input: schema.input
+#   - data.regate.tenant.own: schema.company
+#   - data.instance: schema.instance
+package regate.access
+
+import data.regate.files
+import data.regate.scopes
+
+# METADATA
+# description: What an actor may do with CodeGraph, whatever the call.
+# entrypoint: true
+standing := object.union(_bound, {
+	"groups": scopes.groups,
+	"appliedScopes": [scope.name | some scope in scopes.applied],
+	"allowedTools": _allowed,
+	"deniedTools": _denied,
+	"effectiveTools": _effective,
+	"refusals": refusals,
+	"toolRefusals": _tool_refusals,
+	"files": files.effective,
+	"trace": array.flatten([_choice_steps, _tool_steps, files.steps]),
+})
+
+default _bound := {}
+
+_bound := {"projectKey": scopes.choice.key, "path": scopes.binding.path} if refusals == []
+
+_tools := object.keys(data.catalog)
+
+_allowed := _tools - _removed_by("tool_not_allowed")
+
+_denied := _removed_by("tool_denied")
+
+default _effective := set()
+
+_effective := _allowed - _denied if refusals == []
+
+_removed_by(reason) := {tool | some cut in _cuts; cut.reasonCode == reason; some tool in cut.removed}
+
+# Denials come first: where both apply, a denial is the one reported.
+_cuts := array.concat(
+	[_cut(scope, "deniedTools", "tool_denied", _matching(scope.policy.deniedTools)) | some scope in scopes.applied],
+	[_cut(scope, "allowedTools", "tool_not_allowed", _tools - _matching(scope.policy.allowedTools)) |
+		some scope in scopes.applied
+	],
+)
+
+_cut(scope, key, reason, removed) := {
+	"scope": scope.name,
+	"rule": sprintf("%s.%s", [scope.field, key]),
+	"reasonCode": reason,
+	"removed": removed,
+}
+
+# A star is the only wildcard, so every other character stands for itself.
+_matching(patterns) := {tool |
+	some pattern in patterns
+	literal := concat("*", [glob.quote_meta(part) | some part in split(pattern, "*")])
+	some tool in _tools
+	glob.match(literal, null, tool)
+}
+
+_tool_refusals[tool] := refusal if {
+	some tool in _tools
+	cuts := [cut | some cut in _cuts; tool in cut.removed]
+	refusal := {
+		"reasonCode": cuts[0].reasonCode,
+		"scope": cuts[0].scope,
+		"rule": cuts[0].rule,
+		"message": sprintf(_sentences[cuts[0].reasonCode], [tool, cuts[0].rule, cuts[0].scope]),
+	}
+}
+
+_sentences := {
+	"tool_denied": "%s is denied by %s (scope %s); an admin can remove it from that list",
+	"tool_not_allowed": "%s is not in %s (scope %s); an admin can add it to that list",
+}
+
+_choice_steps := [step |
+	step := {
+		"scope": "project_binding",
+		"rule": scopes.choice.by,
+		"effect": "bind",
+		"message": sprintf("calls go to the binding %q", [scopes.choice.key]),
+	}
+]
+
+_tool_steps := [step | some scope in scopes.applied; some step in _steps_of(scope)]
+
+_steps_of(scope) := steps if {
+	steps := [_cut_step(cut) | some cut in _cuts; cut.scope == scope.name]
+	steps != []
+} else := [{"scope": scope.name, "rule": scope.field, "effect": "none", "message": "sets no limit on tools"}]
+
+_cut_step(cut) := {
+	"scope": cut.scope,
+	"rule": cut.rule,
+	"effect": {"tool_denied": "deny", "tool_not_allowed": "limit"}[cut.reasonCode],
+	"removed": cut.removed,
+	"message": _removal(cut.removed),
+}
+
+_removal(tools) := "removes no tool" if {
+	count(tools) == 0
+} else := sprintf("removes %s", [concat(", ", tools)])

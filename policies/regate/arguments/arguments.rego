@@ -1,0 +1,59 @@
+# METADATA
+# title: Arguments
+# description: Keeps only what a CodeGraph tool's schema names, and checks it.
+# schemas:
+#   - input: schema.input
+package regate.arguments
+
+# METADATA
+# description: The arguments that may run. projectPath is in no schema, so it never survives.
+sanitized[key] := value if {
+	some key, value in object.filter(input.arguments, _schema.properties)
+	value != null
+}
+
+# METADATA
+# description: Everything that is wrong with the arguments.
+# scope: document
+problems contains input.argumentsProblem
+
+problems contains sprintf("%s is required", [key]) if {
+	input.arguments
+	not input.argumentsProblem
+	some key in _schema.required
+	object.get(sanitized, key, "") == ""
+}
+
+problems contains sprintf("%q differs only in case from %q; use that spelling", [key, property]) if {
+	_schema
+	count(sanitized) != count(input.arguments)
+	properties := {lower(upper(name)): name | some name, _ in _schema.properties}
+	some key, _ in input.arguments
+	property := properties[lower(upper(key))]
+	property != key
+}
+
+problems contains problem if {
+	some key, value in sanitized
+	problem := _problem(key, value, _schema.properties[key])
+}
+
+_schema := data.catalog[input.tool.name].inputSchema
+
+_problem(key, value, property) := sprintf("%s must be a %s, not %s", [key, property.type, _shown(value)]) if {
+	type_name(value) != property.type
+} else := sprintf("%s has %d characters; the most is %d", [key, count(value), property.maxLength]) if {
+	property.maxLength < count(value)
+} else := sprintf("%s is %s; use one of %s", [key, _shown(value), concat(", ", property.enum)]) if {
+	property.enum
+	not value in property.enum
+} else := sprintf("%s is %s; give a path inside the repository, without a leading / or a ..", [key, _shown(value)]) if {
+	key in {"file", "path", "repository"}
+	regex.match(`^[/\\]|^[A-Za-z]:[/\\]|(^|[/\\])\.\.([/\\]|$)|\x00`, value)
+} else := sprintf("pattern is %s; use at most 5 wildcards", [_shown(value)]) if {
+	# CodeGraph's matching time grows with the power of their number.
+	key == "pattern"
+	strings.count(replace(value, "**", "*"), "*") > 5
+}
+
+_shown(value) := substring(json.marshal(value), 0, 80)

@@ -1,0 +1,70 @@
+# METADATA
+# title: File rules
+# description: |
+#   Gathers each scope's allow list and all the denials. One Go matcher admits
+#   a file that matches every list and no denial.
+# schemas:
+#   - input: schema.input
+package regate.files
+
+import data.regate.scopes
+
+# METADATA
+# description: Files that hold credentials are hidden from every agent.
+secret_patterns := [
+	".env*", "*.env",
+	"*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore",
+	"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519",
+	"*.tfvars", "*.tfvars.json", "*.tfstate", "*.tfstate.*", ".terraformrc",
+	".npmrc", ".yarnrc.yml", ".pypirc", ".netrc", "_netrc", ".pgpass", ".htpasswd", ".git-credentials",
+	"settings.xml", "settings-security.xml", "nuget.config",
+	"credentials.{json,xml,yaml,yml}", "secrets.{json,xml,yaml,yml,properties}", "*.kubeconfig",
+	".ssh", ".aws", ".gnupg", ".kube",
+]
+
+# METADATA
+# description: The actor's file rules.
+effective := _rules(scopes.applied, scopes.groups)
+
+# METADATA
+# description: The rules of a binding for an agent that no entry or group names.
+# entrypoint: true
+baseline := _rules(array.concat(scopes.broad, scopes.of_binding(input.projectKey)), set())
+
+# METADATA
+# description: What the actor's file rules remove, for the trace.
+steps := array.concat(
+	[_step(list, "limit", "only files that match %s are visible") | some list in effective.allow],
+	[_step(list, "deny", "files that match %s are hidden") | some list in effective.deny; list.scope != "default"],
+)
+
+_rules(applied, groups) := {
+	"allow": _lists(applied, "allowedPaths"),
+	"deny": array.flatten([_secrets, _lists(applied, "deniedPaths"), _restricted(groups)]),
+}
+
+_secrets := [{"scope": "default", "rule": "secret patterns", "patterns": secret_patterns}]
+
+_lists(applied, key) := [list |
+	some scope in applied
+	list := {"scope": scope.name, "rule": sprintf("%s.%s", [scope.field, key]), "patterns": scope.policy[key]}
+]
+
+_restricted(groups) := [list |
+	some pattern, readers in scopes.document.restrictedPaths
+	every reader in readers {
+		not reader in groups
+	}
+	list := {
+		"scope": "company",
+		"rule": sprintf("restrictedPaths (only for the groups %v)", [readers]),
+		"patterns": [pattern],
+	}
+]
+
+_step(list, effect, sentence) := {
+	"scope": list.scope,
+	"rule": list.rule,
+	"effect": effect,
+	"message": sprintf(sentence, [json.marshal(list.patterns)]),
+}

@@ -1,0 +1,81 @@
+# METADATA
+# title: Scopes
+# description: Which parts of a company's document apply to an actor, and which binding they choose.
+# schemas:
+#   - input: schema.input
+#   - data.regate.tenant.own: schema.company
+#   - data.instance: schema.instance
+package regate.scopes
+
+import data.regate.settings
+import data.regate.tenant
+
+# METADATA
+# description: The company's governance document; undefined if it has none.
+document := tenant.own.governance
+
+# METADATA
+# description: The actor's entry under `agents`.
+agent := document.agents[input.actor.agentId]
+
+# METADATA
+# description: The entry of the actor's project.
+project := document.projectsByPaperclipProject[input.actor.projectId]
+
+# METADATA
+# description: The names of the actor's groups.
+groups contains name if {
+	some name, group in document.groups
+	input.actor.agentId in group.members
+}
+
+# METADATA
+# description: The binding that the narrowest scope names. None is implied.
+choice := {"key": agent.projectKey, "by": sprintf("agents.%s.projectKey", [input.actor.agentId])} if {
+	agent.projectKey
+} else := {"key": project.projectKey, "by": sprintf("%s.projectKey", [_project_field])} if {
+	project.projectKey
+} else := {"key": document.defaultProjectKey, "by": "defaultProjectKey"} if {
+	document.defaultProjectKey
+} else := {"key": "workspace", "by": "the project's workspace", "workspace": input.actor.projectId} if {
+	settings.workspaces[input.actor.projectId]
+}
+
+# METADATA
+# description: The chosen binding; undefined if the document lacks it.
+binding := {"path": settings.workspaces[choice.workspace]} if {
+	choice.workspace
+} else := document.projects[choice.key]
+
+# METADATA
+# description: Every scope that applies to the actor, broad to narrow.
+applied := array.flatten([
+	broad,
+	of_binding(_binding_key),
+	[_scope("paperclip_project", _project_field, project) | project],
+	[_scope(sprintf("group:%s", [name]), sprintf("groups.%s", [name]), document.groups[name]) | some name in groups],
+	[_scope("agent", sprintf("agents.%s", [input.actor.agentId]), agent) | agent],
+])
+
+# METADATA
+# description: The scopes that hold for the whole company.
+broad := array.concat(
+	[_scope("instance_defaults", "defaults", data.instance.defaults) | data.instance.defaults.policy],
+	[{"name": "company", "field": "policy", "policy": object.get(document, "policy", {})} | document],
+)
+
+# METADATA
+# description: A binding's scope, as a list of one or none.
+of_binding(key) := [_scope("project_binding", sprintf("projects.%s", [key]), entry) | entry := document.projects[key]]
+
+_scope(name, field, entry) := {
+	"name": name,
+	"field": sprintf("%s.policy", [field]),
+	"policy": object.get(entry, "policy", {}),
+}
+
+default _binding_key := ""
+
+_binding_key := choice.key if not choice.workspace
+
+_project_field := sprintf("projectsByPaperclipProject.%s", [input.actor.projectId])

@@ -29,6 +29,8 @@ func describe(err error) error {
 	case errors.Is(err, json.ErrUnknownName):
 		key := semantic.JSONPointer.LastToken()
 		return at(semantic.JSONPointer.Parent(), "unknown key %s%s", Quote(key), Suggest(key, Keys(semantic.GoType)))
+	case semantic.Err != nil && strings.HasPrefix(semantic.Err.Error(), "must be"):
+		return at(semantic.JSONPointer, "%v", semantic.Err) // a type that decodes itself
 	default:
 		return at(semantic.JSONPointer, "must be %s, not %s", wanted(semantic.GoType), found(semantic))
 	}

@@ -36,8 +36,7 @@ test_denies_union_and_beat_allows if {
 		"projects": {"web": {"policy": {"deniedTools": ["codegraph_node"]}}},
 		"projectsByPaperclipProject": {"p": {"policy": {"deniedTools": ["codegraph_files"]}}},
 		"agents": {"ada": {"policy": {"allowedTools": ["codegraph_node", "codegraph_search"]}}},
-	})
-		with data.instance as {"defaults": {"policy": {"deniedTools": ["codegraph_status"]}}}
+	}) with data.instance as {"defaults": {"policy": {"deniedTools": ["codegraph_status"]}}}
 	standing.deniedTools == {"codegraph_node", "codegraph_files", "codegraph_status"}
 	standing.effectiveTools == {"codegraph_search"}
 	standing.toolRefusals.codegraph_files.reasonCode == "tool_denied"

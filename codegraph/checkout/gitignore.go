@@ -1,0 +1,94 @@
+package checkout
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/regate/regate/internal/strict"
+)
+
+const (
+	ignoreName        = ".gitignore"
+	largestIgnoreFile = 1 << 20
+	// Matching time grows with the power of their number.
+	mostDoubleStars = 4
+)
+
+type ignoreRule struct {
+	glob                          string
+	anchored, folderOnly, negated bool
+}
+
+type ignoreRules []ignoreRule
+
+// CodeGraph skips these unless a .gitignore brings them back, and they can be huge.
+var ignoredByDefault = parseIgnore([]byte("node_modules/"))
+
+// Braces are plain text to git, and doublestar has no named classes.
+var toGlob = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:alpha:]", "a-zA-Z", "[:digit:]", "0-9", "[:alnum:]", "a-zA-Z0-9", "[:upper:]", "A-Z", "[:lower:]", "a-z",
+	"[:xdigit:]", "0-9a-fA-F", "[:space:]", " \t", "[:blank:]", " \t")
+
+func parseIgnore(file []byte) (rules ignoreRules) {
+	text, _ := strict.Text(file)
+	for line := range strings.Lines(string(text)) {
+		line = strings.TrimRight(line, "\r\n")
+		if trimmed := strings.TrimRight(line, " "); strings.HasSuffix(trimmed, `\`) && trimmed != line {
+			line = trimmed + " "
+		} else {
+			line = trimmed
+		}
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		var rule ignoreRule
+		line, rule.negated = strings.CutPrefix(line, "!")
+		line, rule.folderOnly = strings.CutSuffix(line, "/")
+		rule.anchored = strings.Contains(line, "/")
+		if strings.HasSuffix(line, "/**") {
+			line += "/*" // what is inside, and not the folder itself
+		}
+		rule.glob = toGlob.Replace(strings.TrimPrefix(line, "/"))
+		if doublestar.ValidatePattern(rule.glob) && strings.Count(rule.glob, "**") <= mostDoubleStars {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// judge applies the last rule that matches a path, given from the file's own folder.
+func (rules ignoreRules) judge(name string, isFolder bool) (ignored, decided bool) {
+	base := path.Base(name)
+	for _, rule := range slices.Backward(rules) {
+		subject := base
+		if rule.anchored {
+			subject = name
+		}
+		if (isFolder || !rule.folderOnly) && doublestar.MatchUnvalidated(rule.glob, subject) {
+			return !rule.negated, true
+		}
+	}
+	return false, false
+}
+
+// outerIgnore is a .gitignore above the mirrored folder.
+type outerIgnore struct {
+	prefix string // from its folder down to the mirrored one
+	text   string
+}
+
+// outerIgnores returns those up to the checkout's root, nearest first.
+func outerIgnores(folder string) (found []outerIgnore) {
+	root := Root(folder)
+	for above := folder; root != "" && above != root; {
+		above = filepath.Dir(above)
+		if text := readRegular(filepath.Join(above, ignoreName), largestIgnoreFile); text != nil {
+			found = append(found, outerIgnore{strings.TrimPrefix(folder[len(above):], "/"), string(text)})
+		}
+	}
+	return found
+}

@@ -1,0 +1,253 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/regate/regate/internal/pathrules"
+)
+
+// ErrMoved means that the source's path no longer leads straight to a folder.
+var ErrMoved = errors.New("the folder is gone, or its path now leads through a symlink")
+
+// Generations are unique across mirrors, so one never names two states.
+var generations atomic.Uint64
+
+// Options say what a mirror copies, and where to.
+type Options struct {
+	Source       string // with no symlink in it
+	Copy         string
+	Rules        *pathrules.Matcher
+	MaxFileBytes int64
+	// Reserve is told the size that the copy is about to grow to, and may refuse.
+	Reserve func(bytes int64) error
+}
+
+// Stats describe a copy.
+type Stats struct {
+	Files      int   `json:"files"`
+	Bytes      int64 `json:"bytes"`
+	Oversized  int   `json:"oversizedFiles"`
+	Unreadable int   `json:"unreadableFiles"`
+}
+
+// Mirror keeps a copy of the regular files that a scope may read.
+type Mirror struct {
+	Options
+
+	mu         sync.Mutex
+	root       *folder
+	rootInfo   fs.FileInfo
+	outer      []outerIgnore
+	outerRules []ignoreRules
+	watcher    *watcher // nil means that every check is a scan
+	watched    map[int]*folder
+	scannedAt  time.Time
+	generation uint64
+	changed    []string
+	stats      Stats
+	published  atomic.Pointer[Stats]
+}
+
+// folder is what we know of one admitted folder, and what we must look at again.
+type folder struct {
+	parent  *folder
+	path    string
+	info    fs.FileInfo
+	watch   int
+	ignore  string
+	rules   ignoreRules
+	files   map[string]file
+	folders map[string]*folder
+
+	relist bool            // everything here and below
+	dirty  map[string]bool // these names; true where the name itself had an event
+}
+
+type fileState int
+
+const (
+	copied fileState = iota
+	oversized
+	unreadable
+)
+
+type file struct {
+	state fileState
+	size  int64
+	stamp stamp
+}
+
+// NewMirror copies nothing until Refresh. It takes over what an earlier mirror left in Copy.
+func NewMirror(options Options) *Mirror {
+	m := &Mirror{Options: options, watched: map[int]*folder{}, generation: generations.Add(1)}
+	m.watcher, _ = newWatcher()
+	m.root = newFolder(nil, "")
+	m.published.Store(&Stats{})
+	return m
+}
+
+func newFolder(parent *folder, name string) *folder {
+	return &folder{parent: parent, path: name, relist: true, files: map[string]file{}, folders: map[string]*folder{}}
+}
+
+// Check returns the copy's generation, and whether it has every save made before a time.
+func (m *Mirror) Check(before time.Time) (generation uint64, fresh bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.generation, !m.stale(before)
+}
+
+func (m *Mirror) stale(before time.Time) bool {
+	// A watch hears nothing when a folder above it is moved or replaced.
+	info, err := os.Lstat(m.Source)
+	if err != nil || !os.SameFile(info, m.rootInfo) || !slices.Equal(m.outer, outerIgnores(m.Source)) {
+		m.root.relist = true
+	}
+	if m.watcher == nil && !m.scannedAt.After(before) || m.watcher != nil && m.watcher.drain(m.note) {
+		m.root.relist = true
+	}
+	return m.root.relist || m.root.dirty != nil
+}
+
+// note marks what an event names. A build that writes ignored files costs nothing more.
+func (m *Mirror) note(watch int, name string, isFolder bool) {
+	f := m.watched[watch]
+	switch {
+	case f == nil:
+		return
+	case name == "" || name == ignoreName:
+		f.relist = true
+	case name == ".git" && !isFolder: // it may have become a worktree, or ceased to be one
+	case m.admits(f, name, isFolder):
+		f.mark(name, true)
+	default:
+		return
+	}
+	for ; f.parent != nil; f = f.parent {
+		f.parent.mark(path.Base(f.path), false)
+	}
+}
+
+func (f *folder) mark(name string, direct bool) {
+	if f.dirty == nil {
+		f.dirty = map[string]bool{}
+	}
+	f.dirty[name] = f.dirty[name] || direct
+}
+
+// Refresh brings the copy up to date, and returns the paths that changed in it.
+func (m *Mirror) Refresh(ctx context.Context, before time.Time) (generation uint64, changed []string, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.stale(before) {
+		started := time.Now()
+		if err = m.refresh(ctx); err != nil {
+			m.root.relist = true
+			return 0, nil, err
+		}
+		m.scannedAt = started
+	}
+	if changed, m.changed = m.changed, nil; changed != nil {
+		m.generation = generations.Add(1)
+	}
+	m.published.Store(new(m.stats))
+	return m.generation, changed, nil
+}
+
+func (m *Mirror) refresh(ctx context.Context) error {
+	source, err := os.OpenRoot(m.Source + "/.")
+	if err != nil {
+		return errors.Join(ErrMoved, err)
+	}
+	defer source.Close()
+	itself, err := source.Open(".")
+	if err != nil {
+		return err
+	}
+	defer itself.Close()
+	if real, err := realPath(itself); err != nil || real != m.Source {
+		return errors.Join(ErrMoved, err)
+	}
+	if m.rootInfo, err = itself.Stat(); err != nil {
+		return err
+	}
+	if outer := outerIgnores(m.Source); !slices.Equal(outer, m.outer) {
+		m.outer, m.outerRules, m.root.relist = outer, nil, true
+		for _, above := range outer {
+			m.outerRules = append(m.outerRules, parseIgnore([]byte(above.text)))
+		}
+	}
+	return m.syncFolder(ctx, m.root, source)
+}
+
+// admits judges a name in an admitted folder. The nearest .gitignore that speaks of it wins.
+func (m *Mirror) admits(f *folder, name string, isFolder bool) bool {
+	full := path.Join(f.path, name)
+	if neverCopied(name) || !m.Rules.Admits(full, isFolder) {
+		return false
+	}
+	for ; f != nil; f = f.parent {
+		if ignored, decided := f.rules.judge(strings.TrimPrefix(full[len(f.path):], "/"), isFolder); decided {
+			return !ignored
+		}
+	}
+	for i, rules := range m.outerRules {
+		if ignored, decided := rules.judge(path.Join(m.outer[i].prefix, full), isFolder); decided {
+			return !ignored
+		}
+	}
+	ignored, _ := ignoredByDefault.judge(full, isFolder)
+	return !ignored
+}
+
+// Among returns those of the paths that are files in the copy.
+func (m *Mirror) Among(paths []string) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(paths, func(name string) bool {
+		f := m.root
+		for first, rest, more := strings.Cut(name, "/"); more; first, rest, more = strings.Cut(rest, "/") {
+			if f, name = f.folders[first], rest; f == nil {
+				return true
+			}
+		}
+		known, ok := f.files[name]
+		return !ok || known.state != copied
+	})
+}
+
+// Stats describes the copy as of the last Refresh, without waiting for one in progress.
+func (m *Mirror) Stats() Stats { return *m.published.Load() }
+
+// Close stops watching. The copy stays.
+func (m *Mirror) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopWatching()
+}
+
+func (m *Mirror) stopWatching() {
+	if m.watcher != nil {
+		m.watcher.close()
+		m.watcher = nil
+	}
+}
+
+// WatchGap says why calls will have to scan the tree on this host, or "".
+func WatchGap() string {
+	probe, err := newWatcher()
+	if err != nil {
+		return "files cannot be watched here (" + err.Error() + "), so every call scans its repository; on Linux, raise fs.inotify.max_user_instances"
+	}
+	probe.close()
+	return ""
+}

@@ -1,0 +1,53 @@
+// Package audit keeps one append-only, hash-chained log for each company.
+package audit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+)
+
+// Instance is the log of what concerns no one company. No company can have this id.
+const Instance = "@instance"
+
+// The actions that other packages look for.
+const (
+	CallAllowed = "tool_gateway.call_allowed"
+	CallDenied  = "tool_gateway.call_denied"
+	Decided     = "tool_gateway.decision"
+	// Finished is an allowed call's second record. It has the first one's id.
+	Finished = "tool_gateway.call_finished"
+)
+
+// Event is what one record says.
+type Event struct {
+	ID        string         `json:"id"`
+	CompanyID string         `json:"companyId"`
+	CreatedAt time.Time      `json:"createdAt"`
+	Action    string         `json:"action"`
+	AgentID   string         `json:"agentId,omitempty"`
+	RunID     string         `json:"runId,omitempty"`
+	Tool      string         `json:"tool,omitempty"`
+	Details   jsontext.Value `json:"details"`
+}
+
+// NewID returns an id that sorts by time, so that its index grows at one end.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// NewEvent describes something that happens now.
+func NewEvent(company, action string, details any) (Event, error) {
+	encoded, err := json.Marshal(details, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return Event{ID: NewID(), CompanyID: company, CreatedAt: time.Now().UTC(), Action: action, Details: encoded}, err
+}
+
+// link is the chain: each hash covers a record and the hash before it.
+func link(previous string, body []byte) string {
+	digest := sha256.New()
+	digest.Write([]byte(previous))
+	digest.Write(body)
+	return hex.EncodeToString(digest.Sum(nil))
+}

@@ -1,0 +1,242 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
+)
+
+// How long a record that nobody waits for may wait for a commit to ride on.
+const rideWait = 50 * time.Millisecond
+
+// ErrStale is what a Check returns when the decision must be made again.
+var ErrStale = errors.New("the decision rests on data that has since changed")
+
+// Check runs in the commit, under the company's lock. ErrStale keeps the
+// record out; any other error fails the whole commit.
+type Check func(tx *store.Tx, company store.Company) error
+
+type entry struct {
+	event Event
+	body  []byte
+	check Check
+	stale bool
+	done  chan error // nil if nobody waits
+}
+
+// Log writes records. Those that arrive during one commit share the next.
+type Log struct {
+	db     *store.DB
+	logger zerolog.Logger
+
+	mu     sync.Mutex
+	queue  []*entry
+	closed bool
+
+	wake    chan struct{}
+	ride    *time.Timer
+	stopped chan struct{}
+	failing atomic.Bool
+}
+
+// Open starts the writer.
+func Open(db *store.DB, logger zerolog.Logger) *Log {
+	l := &Log{db: db, logger: logger, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	l.ride = time.AfterFunc(rideWait, l.signal)
+	go l.run()
+	return l
+}
+
+// Commit returns nil once the event is on disk.
+func (l *Log) Commit(event Event, check Check) error {
+	body, err := json.Marshal(event)
+	if err != nil {
+		return unavailable(err)
+	}
+	return l.await(&entry{event: event, body: body, check: check})
+}
+
+// Later queues an event for the next commit, and keeps it until one succeeds.
+func (l *Log) Later(event Event) error {
+	body, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return l.enqueue(&entry{event: event, body: body})
+}
+
+// Flush returns once everything queued so far is on disk.
+func (l *Log) Flush() error { return l.await(&entry{}) }
+
+// Change makes an administrative change and its records in one transaction.
+func (l *Log) Change(change func(*store.Tx) ([]Event, error)) error {
+	var refused error
+	err := l.db.Write(func(tx *store.Tx) error {
+		events, err := change(tx)
+		if err != nil {
+			refused = err
+			return err
+		}
+		entries := make([]*entry, len(events))
+		for i, event := range events {
+			entries[i] = &entry{event: event}
+			if entries[i].body, err = json.Marshal(event); err != nil {
+				return err
+			}
+		}
+		return extend(tx, entries)
+	})
+	if _, explained := errors.AsType[*refusal.Error](refused); err == nil || explained || errors.Is(refused, ErrStale) {
+		return err
+	}
+	return unavailable(err)
+}
+
+// Healthy reports whether records can be written. After a failure it tries
+// again itself, so that a service that gets no calls can still recover.
+func (l *Log) Healthy() bool {
+	if l.failing.Load() {
+		if event, err := NewEvent(Instance, "audit.recovered", struct{}{}); err == nil {
+			return l.Commit(event, nil) == nil
+		}
+	}
+	return !l.failing.Load()
+}
+
+// Close writes what is queued, and stops the writer.
+func (l *Log) Close() {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.signal()
+	<-l.stopped
+}
+
+func (l *Log) await(e *entry) error {
+	e.done = make(chan error, 1)
+	if err := l.enqueue(e); err != nil {
+		return err
+	}
+	l.signal()
+	return <-e.done
+}
+
+func (l *Log) enqueue(e *entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return unavailable(errors.New("the log is closed"))
+	}
+	if l.queue = append(l.queue, e); len(l.queue) == 1 && e.done == nil {
+		l.ride.Reset(rideWait)
+	}
+	return nil
+}
+
+func (l *Log) signal() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *Log) run() {
+	defer close(l.stopped)
+	var unwritten []*entry
+	for range l.wake {
+		l.mu.Lock()
+		batch, closed := append(unwritten, l.queue...), l.closed
+		l.queue = nil
+		l.mu.Unlock()
+
+		if unwritten = l.write(batch); closed {
+			return
+		}
+		if len(unwritten) > 0 {
+			l.ride.Reset(time.Second)
+		}
+	}
+}
+
+// write answers those who wait, and returns the entries to try again.
+func (l *Log) write(batch []*entry) (unwritten []*entry) {
+	records := make([]*entry, 0, len(batch))
+	for _, e := range batch {
+		if e.body != nil {
+			records = append(records, e)
+		}
+	}
+	var err error
+	if len(records) > 0 {
+		err = l.db.Write(func(tx *store.Tx) error { return extend(tx, records) })
+		if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
+			l.logger.Error().Err(err).Msg("the audit log cannot be written, so every call is refused")
+		}
+	}
+	for _, e := range batch {
+		switch {
+		case e.done == nil && err != nil:
+			unwritten = append(unwritten, e)
+		case e.done == nil:
+		case err != nil:
+			e.done <- unavailable(err)
+		case e.stale:
+			e.done <- ErrStale
+		default:
+			e.done <- nil
+		}
+	}
+	return unwritten
+}
+
+// extend adds entries to their companies' chains.
+func extend(tx *store.Tx, entries []*entry) error {
+	companies := map[string]store.Company{}
+	for _, e := range entries {
+		id := e.event.CompanyID
+		company, read := companies[id]
+		if !read {
+			var err error
+			if company, _, err = store.FindCompany(context.Background(), tx, id); err != nil {
+				return err
+			}
+		}
+		if e.check != nil {
+			err := e.check(tx, company)
+			if e.stale = errors.Is(err, ErrStale); e.stale {
+				continue
+			} else if err != nil {
+				return err
+			}
+		}
+		company.Seq, company.Head = company.Seq+1, link(company.Head, e.body)
+		companies[id] = company
+		if err := tx.Exec(`INSERT INTO audit (company, seq, id, created_at, action, agent_id, run_id, tool, body, hash)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			id, company.Seq, e.event.ID, e.event.CreatedAt.UnixNano(), e.event.Action,
+			e.event.AgentID, e.event.RunID, e.event.Tool, string(e.body), company.Head); err != nil {
+			return err
+		}
+	}
+	for id, company := range companies {
+		if err := tx.Exec(`INSERT INTO companies (id, seq, head) VALUES ($1, $2, $3)
+			ON CONFLICT (id) DO UPDATE SET seq = $2, head = $3`, id, company.Seq, company.Head); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unavailable(cause error) error {
+	return refusal.New(refusal.AuditUnavailable,
+		"the audit log cannot be written, so nothing was done; the operator should check the data folder's disk").
+		Because(cause).After(time.Second)
+}

@@ -1,0 +1,147 @@
+// Package config reads the service's configuration: a file, with REGATE_*
+// variables over it. Flags are the caller's to apply.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/strict"
+)
+
+// DefaultListen is the address of a service that names none.
+const DefaultListen = "127.0.0.1:7465"
+
+// Config is everything that only the operator decides.
+type Config struct {
+	Listen              string              `json:"listen"`
+	DataDir             string              `json:"dataDir"`
+	CodegraphCommand    string              `json:"codegraphCommand"`
+	AutoInstall         bool                `json:"autoInstall"`
+	AutoIndex           bool                `json:"autoIndex"`
+	AllowedProjectRoots []string            `json:"allowedProjectRoots"`
+	AllowedOrigins      []string            `json:"allowedOrigins"`
+	Defaults            governance.Defaults `json:"defaults"`
+	Bundle              Bundle              `json:"bundle"`
+	Limits              Limits              `json:"limits"`
+}
+
+// Bundle says where policy bundles come from, and who may sign them.
+type Bundle struct {
+	URL  string `json:"url"`
+	Path string `json:"path"`
+	// PublicKey is a PEM file. It holds several keys during a rotation.
+	PublicKey string   `json:"publicKey"`
+	Poll      Interval `json:"poll"`
+	Token     string   `json:"token"`
+	// PlainHTTP is for an oci:// registry without TLS. One on loopback needs no setting.
+	PlainHTTP bool `json:"plainHttp"`
+}
+
+// Limits bounds what callers and repositories can use.
+type Limits struct {
+	MaxRequestBytes         int64        `json:"maxRequestBytes"`
+	MaxJSONDepth            int          `json:"maxJsonDepth"`
+	MaxDocumentBytes        int64        `json:"maxDocumentBytes"`
+	MaxBundleBytes          int64        `json:"maxBundleBytes"`
+	MaxUpstreamMessageBytes int          `json:"maxUpstreamMessageBytes"`
+	MaxResultChars          int          `json:"maxResultChars"`
+	RequestsPerSecond       int          `json:"requestsPerSecond"`
+	FailedLoginsPerMinute   int          `json:"failedLoginsPerMinute"`
+	PolicyTimeout           Milliseconds `json:"policyTimeoutMs"`
+	CallTimeout             Milliseconds `json:"callTimeoutMs"`
+	StartupTimeout          Milliseconds `json:"startupTimeoutMs"`
+	IndexTimeout            Milliseconds `json:"indexTimeoutMs"`
+	IndexWait               Milliseconds `json:"indexWaitMs"`
+	ProcessIdle             Milliseconds `json:"processIdleMs"`
+	ViewRetention           Milliseconds `json:"viewRetentionMs"`
+	MaxProcesses            int          `json:"maxProcesses"`
+	MaxFileBytes            int64        `json:"maxFileBytes"`
+	CompanyDiskBytes        int64        `json:"companyDiskBytes"`
+	AnswerCacheBytes        int64        `json:"answerCacheBytes"`
+}
+
+// Milliseconds is a limit on time.
+type Milliseconds int64
+
+// Duration converts the limit.
+func (m Milliseconds) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
+// Default is the configuration without a file.
+func Default() Config {
+	return Config{
+		Bundle: Bundle{Poll: Interval(30 * time.Second)},
+		Limits: Limits{
+			MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
+			MaxUpstreamMessageBytes: 32 << 20, MaxResultChars: 400_000,
+			RequestsPerSecond: 10_000, FailedLoginsPerMinute: 60,
+			PolicyTimeout: 1000, CallTimeout: 60_000, StartupTimeout: 120_000, IndexTimeout: 900_000, IndexWait: 10_000,
+			ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
+			MaxProcesses: 8, MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
+		},
+	}
+}
+
+// Load reads file, unless that is empty, and then the environment.
+func Load(file string) (Config, error) {
+	config := Default()
+	if file != "" {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return config, err
+		}
+		if err := strict.File(data, &config); err != nil {
+			return config, fmt.Errorf("%s: %w", file, err)
+		}
+		for _, path := range []*string{&config.DataDir, &config.Bundle.Path, &config.Bundle.PublicKey} {
+			if *path != "" && !filepath.IsAbs(*path) {
+				*path = filepath.Join(filepath.Dir(file), *path)
+			}
+		}
+	}
+	if _, err := applyEnvironment(reflect.ValueOf(&config).Elem(), "REGATE"); err != nil {
+		return config, err
+	}
+	if config.DataDir == "" {
+		config.DataDir = userDataDir()
+	}
+	return config, config.validate()
+}
+
+func userDataDir() string {
+	home, _ := os.UserHomeDir()
+	switch {
+	case filepath.IsAbs(os.Getenv("XDG_DATA_HOME")):
+		return filepath.Join(os.Getenv("XDG_DATA_HOME"), "regate")
+	case home == "":
+		return ""
+	case runtime.GOOS == "darwin":
+		return filepath.Join(home, "Library", "Application Support", "regate")
+	}
+	return filepath.Join(home, ".local", "share", "regate")
+}
+
+func (c Config) validate() error {
+	for field, value := range reflect.ValueOf(c.Limits).Fields() {
+		if value.Int() < 1 || value.Int() > 1<<42 {
+			return fmt.Errorf("limits.%s: is %d; use a number from 1 to 2^42", field.Tag.Get("json"), value.Int())
+		}
+	}
+	source := c.Bundle
+	switch {
+	case source.URL != "" && source.Path != "":
+		return errors.New("bundle: has both url and path; keep one")
+	case source.URL != "" && source.PublicKey == "":
+		return errors.New("bundle.publicKey: is required with bundle.url; `regate bundle keygen` makes one")
+	case source.URL != "" && !strings.HasPrefix(source.URL, "http://") && !strings.HasPrefix(source.URL, "https://") && !strings.HasPrefix(source.URL, "oci://"):
+		return errors.New("bundle.url: must start with https://, http:// or oci://; for a file, use bundle.path")
+	}
+	return errors.Join(c.Defaults.Validate(), governance.Settings{AllowedProjectRoots: c.AllowedProjectRoots}.Validate())
+}

@@ -1,0 +1,113 @@
+// Package engine runs the Rego policy: prepared queries over one company's data at a time.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/regate/regate/policies"
+)
+
+// The rules that Go asks.
+const (
+	standingRule = "data.regate.access.standing"
+	verdictRule  = "data.regate.verdict"
+	bindingRule  = "data.regate.binding.problem"
+	baselineRule = "data.regate.files.baseline"
+	settingsRule = "data.regate.settings.effective"
+)
+
+var errUndefined = errors.New("the policy's result is undefined")
+
+// Modules are Rego files by name.
+type Modules map[string]*ast.Module
+
+// Policy is the built-in policy with a bundle's custom rules, ready to evaluate.
+type Policy struct {
+	queries map[string]rego.PreparedEvalQuery
+	timeout time.Duration
+}
+
+var builtIn = sync.OnceValue(func() Modules { return BuiltIn(false) })
+
+// BuiltIn parses the embedded policy.
+func BuiltIn(withTests bool) Modules {
+	modules := Modules{}
+	_ = fs.WalkDir(policies.Files, ".", func(name string, _ fs.DirEntry, _ error) error {
+		if strings.HasSuffix(name, ".rego") && (withTests || !strings.HasSuffix(name, "_test.rego")) {
+			source, _ := policies.Files.ReadFile(name) // embedded files always read
+			modules[name] = ast.MustParseModuleWithOpts(string(source), ast.ParserOptions{RegoVersion: ast.RegoV1})
+			modules[name].Package.Location.File = name
+		}
+		return nil
+	})
+	return modules
+}
+
+// Compile prepares the policy. Each evaluation gets at most timeout.
+func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Policy, error) {
+	modules := Modules{}
+	for name, module := range custom {
+		modules["custom:"+name] = module
+	}
+	maps.Copy(modules, builtIn())
+	compiler := ast.NewCompiler().WithCapabilities(Capabilities())
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, compiler.Errors
+	}
+	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout}
+	for _, rule := range []string{standingRule, verdictRule, bindingRule, baselineRule, settingsRule} {
+		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
+		if err != nil {
+			return nil, err
+		}
+		policy.queries[rule] = query
+	}
+	return policy, nil
+}
+
+var keepTerms = rego.EvalGenerateJSON(func(term *ast.Term, _ *rego.EvalContext) (any, error) { return term, nil })
+
+func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.EvalOption) (*ast.Term, error) {
+	cancel := topdown.NewCancel()
+	defer time.AfterFunc(p.timeout, cancel.Cancel).Stop()
+
+	results, err := p.queries[rule].Eval(context.Background(), append(options, keepTerms,
+		rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
+	switch {
+	case topdown.IsCancel(err):
+		return nil, fmt.Errorf("the policy ran past limits.policyTimeoutMs (%d)", p.timeout.Milliseconds())
+	case err != nil:
+		return nil, err
+	case len(results) == 0:
+		return nil, errUndefined
+	}
+	term, _ := results[0].Expressions[0].Value.(*ast.Term)
+	return term, nil
+}
+
+// ask is eval for the questions that are not asked on every call.
+func (p *Policy) ask(rule string, data *Data, input map[string]any, answer any) error {
+	input["actor"] = map[string]string{"companyId": data.company}
+	value, err := toValue(input)
+	if err != nil {
+		return err
+	}
+	term, err := p.eval(rule, data, value)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(appendJSON(nil, term.Value), answer)
+}

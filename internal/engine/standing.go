@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/pathrules"
+)
+
+// Standing is what an actor may do with CodeGraph, whatever the call. It
+// depends only on the data, the agent and the project, so it can be remembered.
+type Standing struct {
+	Access `json:",inline"`
+	// Path is the bound folder as written. It is empty for an actor who is shut out.
+	Path   string          `json:"path"`
+	Groups []string        `json:"groups"`
+	Files  pathrules.Rules `json:"files"`
+	Trace  jsontext.Value  `json:"trace"`
+
+	term *ast.Term
+}
+
+// Access is the part of a standing that callers are shown.
+type Access struct {
+	ProjectKey     string   `json:"projectKey,omitempty"`
+	AppliedScopes  []string `json:"appliedScopes"`
+	AllowedTools   []string `json:"allowedTools"`
+	DeniedTools    []string `json:"deniedTools"`
+	EffectiveTools []string `json:"effectiveTools"`
+}
+
+// Standing evaluates the scope algebra.
+func (p *Policy) Standing(data *Data, agentID, projectID string) (*Standing, error) {
+	actor := identity.Actor{CompanyID: data.company, AgentID: agentID, ProjectID: projectID}
+	term, err := p.eval(standingRule, data, ast.NewObject(item("actor", actorValue(actor))))
+	if err != nil {
+		return nil, err
+	}
+	standing := &Standing{term: term}
+	return standing, json.Unmarshal(appendJSON(nil, term.Value), standing)
+}
+
+// Folder is what Go found at a binding's path.
+type Folder struct {
+	Path           string `json:"path"`
+	Resolved       string `json:"resolved"`
+	Exists         bool   `json:"exists"`
+	AddedByCompany bool   `json:"addedByCompany"`
+}
+
+// BindingProblem says why a folder cannot be bound, or "" if it can.
+func (p *Policy) BindingProblem(data *Data, folder Folder) (problem string, err error) {
+	if err = p.ask(bindingRule, data, map[string]any{"folder": folder}, &problem); errors.Is(err, errUndefined) {
+		return "", nil
+	}
+	return problem, err
+}
+
+// Baseline returns a binding's file rules for an agent that nothing names.
+func (p *Policy) Baseline(data *Data, projectKey string) (rules pathrules.Rules, err error) {
+	err = p.ask(baselineRule, data, map[string]any{"projectKey": projectKey}, &rules)
+	return rules, err
+}
+
+// Settings are a company's settings with both layers applied.
+type Settings struct {
+	Enabled             bool              `json:"enabled"`
+	AutoIndex           bool              `json:"autoIndex"`
+	AllowedProjectRoots []string          `json:"allowedProjectRoots"`
+	Workspaces          map[string]string `json:"workspaces"`
+}
+
+// Settings applies the layers.
+func (p *Policy) Settings(data *Data) (settings Settings, err error) {
+	err = p.ask(settingsRule, data, map[string]any{}, &settings)
+	return settings, err
+}

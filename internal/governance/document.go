@@ -1,0 +1,118 @@
+// Package governance holds a company's documents: their types, validation and lint.
+package governance
+
+import (
+	"iter"
+	"maps"
+	"slices"
+)
+
+// Document says which repositories, tools and files a company's agents may use.
+// Lists are omitzero, because an absent allow list and an empty one differ.
+type Document struct {
+	Enabled           *bool               `json:"enabled,omitzero"`
+	DefaultProjectKey *string             `json:"defaultProjectKey,omitzero"`
+	Projects          map[string]Binding  `json:"projects,omitzero"`
+	ByProject         map[string]Override `json:"projectsByPaperclipProject,omitzero"`
+	Groups            map[string]Group    `json:"groups,omitzero"`
+	Agents            map[string]Override `json:"agents,omitzero"`
+	UnlistedAgents    *string             `json:"unlistedAgents,omitzero"`
+	RestrictedPaths   map[string][]string `json:"restrictedPaths,omitzero"`
+	Policy            *Policy             `json:"policy,omitzero"`
+}
+
+// Binding gives a folder on the host an alias.
+type Binding struct {
+	ProjectKey  string  `json:"projectKey,omitempty"`
+	Path        string  `json:"path"`
+	DisplayName string  `json:"displayName,omitempty"`
+	Policy      *Policy `json:"policy,omitzero"`
+}
+
+// Override narrows one project or agent.
+type Override struct {
+	Enabled    *bool   `json:"enabled,omitzero"`
+	ProjectKey *string `json:"projectKey,omitzero"`
+	Policy     *Policy `json:"policy,omitzero"`
+}
+
+// Group is a team of agents.
+type Group struct {
+	Members []string `json:"members,omitzero"`
+	Enabled *bool    `json:"enabled,omitzero"`
+	Policy  *Policy  `json:"policy,omitzero"`
+}
+
+// Policy is what one scope allows and denies.
+type Policy struct {
+	AllowedTools []string `json:"allowedTools,omitzero"`
+	DeniedTools  []string `json:"deniedTools,omitzero"`
+	AllowedPaths []string `json:"allowedPaths,omitzero"`
+	DeniedPaths  []string `json:"deniedPaths,omitzero"`
+}
+
+// Defaults is the instance's scope, from the configuration.
+type Defaults struct {
+	Enabled *bool   `json:"enabled,omitzero"`
+	Policy  *Policy `json:"policy,omitzero"`
+}
+
+// Settings is one layer of a company's settings.
+type Settings struct {
+	Enabled             *bool             `json:"enabled,omitzero"`
+	AutoIndex           *bool             `json:"autoIndex,omitzero"`
+	AllowedProjectRoots []string          `json:"allowedProjectRoots,omitzero"`
+	Workspaces          map[string]string `json:"workspaces,omitzero"`
+}
+
+// AgentIDs lists every agent that the document names, in order.
+func (d *Document) AgentIDs() []string {
+	if d == nil {
+		return nil
+	}
+	ids := slices.Collect(maps.Keys(d.Agents))
+	for _, group := range d.Groups {
+		ids = append(ids, group.Members...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// policies yields each policy with the field that holds it.
+func (d *Document) policies() iter.Seq2[string, *Policy] {
+	all := map[string]*Policy{"policy": d.Policy}
+	for key, binding := range d.Projects {
+		all["projects."+key+".policy"] = binding.Policy
+	}
+	for field, override := range d.overrides() {
+		all[field+".policy"] = override.Policy
+	}
+	for name, group := range d.Groups {
+		all["groups."+name+".policy"] = group.Policy
+	}
+	maps.DeleteFunc(all, func(_ string, policy *Policy) bool { return policy == nil })
+	return inOrder(all)
+}
+
+// overrides yields each project's and agent's entry with its field.
+func (d *Document) overrides() iter.Seq2[string, Override] {
+	all := map[string]Override{}
+	for id, override := range d.ByProject {
+		all["projectsByPaperclipProject."+id] = override
+	}
+	for id, override := range d.Agents {
+		all["agents."+id] = override
+	}
+	return inOrder(all)
+}
+
+// inOrder makes messages the same from one run to the next.
+func inOrder[V any](all map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(all)) {
+			if !yield(key, all[key]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package governance
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/pathrules"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/policies"
+)
+
+const shownProblems = 10
+
+// Parse reads and validates a JSON or YAML document. It does not look at the disk.
+func Parse(data []byte) (*Document, error) {
+	var document Document
+	if err := strict.File(data, &document); err != nil {
+		return nil, refusal.New(refusal.InvalidDocument, "%v", err)
+	}
+	return &document, document.Validate()
+}
+
+// Validate refuses whatever could make the document mean less than it says.
+func (d *Document) Validate() error {
+	var found problems
+	if d.Enabled == nil {
+		found.add("enabled", "is required; set it to true or false")
+	}
+	if d.UnlistedAgents != nil && *d.UnlistedAgents != "allow" && *d.UnlistedAgents != "deny" {
+		found.add("unlistedAgents", `is %s; use "allow" or "deny"`, strict.Quote(*d.UnlistedAgents))
+	}
+	checkNames(&found, "projects", d.Projects)
+	checkNames(&found, "projectsByPaperclipProject", d.ByProject)
+	checkNames(&found, "agents", d.Agents)
+	checkNames(&found, "groups", d.Groups)
+	d.checkBindings(&found)
+	d.checkGroups(&found)
+	for field, policy := range d.policies() {
+		policy.check(&found, field)
+	}
+	return found.refusal()
+}
+
+func (d *Document) checkBindings(found *problems) {
+	for key, binding := range inOrder(d.Projects) {
+		if binding.ProjectKey != "" && binding.ProjectKey != key {
+			found.add("projects."+key+".projectKey", "is %s; make it the same as its key, or remove it", strict.Quote(binding.ProjectKey))
+		}
+		checkFolder(found, "projects."+key+".path", binding.Path)
+	}
+	refer := func(field string, key *string) {
+		if key != nil {
+			checkReference(found, field, *key, "projects", d.Projects)
+		}
+	}
+	refer("defaultProjectKey", d.DefaultProjectKey)
+	for field, override := range d.overrides() {
+		refer(field+".projectKey", override.ProjectKey)
+	}
+}
+
+func (d *Document) checkGroups(found *problems) {
+	for name, group := range inOrder(d.Groups) {
+		for _, member := range group.Members {
+			if problem := identity.NameProblem(member); problem != "" {
+				found.add("groups."+name+".members", "%s %s", strict.Quote(member), problem)
+			}
+		}
+	}
+	for pattern, readers := range inOrder(d.RestrictedPaths) {
+		checkPatterns(found, "restrictedPaths", []string{pattern})
+		for _, reader := range readers {
+			checkReference(found, "restrictedPaths."+pattern, reader, "groups", d.Groups)
+		}
+	}
+}
+
+// Validate checks the instance's policy.
+func (d Defaults) Validate() error {
+	var found problems
+	if d.Policy != nil {
+		d.Policy.check(&found, "defaults.policy")
+	}
+	return found.refusal()
+}
+
+// Validate checks a layer of settings. It does not look at the disk.
+func (s Settings) Validate() error {
+	var found problems
+	for _, root := range s.AllowedProjectRoots {
+		checkFolder(&found, "allowedProjectRoots", root)
+	}
+	checkNames(&found, "workspaces", s.Workspaces)
+	for project, folder := range inOrder(s.Workspaces) {
+		checkFolder(&found, "workspaces."+project, folder)
+	}
+	return found.refusal()
+}
+
+func (p *Policy) check(found *problems, field string) {
+	checkTools(found, field+".allowedTools", p.AllowedTools)
+	checkTools(found, field+".deniedTools", p.DeniedTools)
+	checkPatterns(found, field+".allowedPaths", p.AllowedPaths)
+	checkPatterns(found, field+".deniedPaths", p.DeniedPaths)
+}
+
+func checkTools(found *problems, field string, patterns []string) {
+	for _, pattern := range patterns {
+		matches := func(tool string) bool {
+			matched, _ := path.Match(pattern, tool)
+			return matched
+		}
+		if strings.ContainsAny(pattern, `?[\`) || !slices.ContainsFunc(policies.ToolNames, matches) {
+			found.add(field, "%s matches no CodeGraph tool%s", strict.Quote(pattern), strict.Suggest(pattern, policies.ToolNames))
+		}
+	}
+}
+
+func checkPatterns(found *problems, field string, patterns []string) {
+	for _, pattern := range patterns {
+		if problem := pathrules.Problem(pattern); problem != "" {
+			found.add(field, "%s %s", strict.Quote(pattern), problem)
+		}
+	}
+}
+
+func checkFolder(found *problems, field, folder string) {
+	switch {
+	case folder == "":
+		found.add(field, "is required; give the folder's absolute path")
+	case !filepath.IsAbs(folder) || strings.ContainsRune(folder, 0):
+		found.add(field, "%s must be an absolute path", strict.Quote(folder))
+	}
+}
+
+func checkNames[V any](found *problems, field string, entries map[string]V) {
+	for name := range inOrder(entries) {
+		if problem := identity.NameProblem(name); problem != "" {
+			found.add(field, "the key %s %s", strict.Quote(name), problem)
+		}
+	}
+}
+
+func checkReference[V any](found *problems, field, name, section string, entries map[string]V) {
+	if _, ok := entries[name]; ok {
+		return
+	}
+	hint := ""
+	if len(*found) < shownProblems {
+		hint = strict.Suggest(name, slices.Sorted(maps.Keys(entries)))
+	}
+	found.add(field, "%s is not in %s%s; add it there", strict.Quote(name), section, hint)
+}
+
+type problems []string
+
+func (p *problems) add(field, format string, args ...any) {
+	*p = append(*p, fmt.Sprintf("%.300s: %s", field, fmt.Sprintf(format, args...)))
+}
+
+func (p problems) refusal() error {
+	if len(p) == 0 {
+		return nil
+	}
+	if len(p) > shownProblems {
+		p = append(p[:shownProblems], fmt.Sprintf("and %d more", len(p)-shownProblems))
+	}
+	return refusal.New(refusal.InvalidDocument, "%s", strings.Join(p, "\n"))
+}

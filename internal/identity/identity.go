@@ -1,0 +1,177 @@
+// Package identity says who is calling: tokens, sessions and their roles.
+package identity
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+// Role is what a credential is for.
+type Role string
+
+// The roles. Each but the operator belongs to one company.
+const (
+	Operator Role = "operator"
+	Admin    Role = "admin"
+	Approver Role = "approver"
+	Auditor  Role = "auditor"
+	Agent    Role = "agent"
+	Bridge   Role = "bridge"
+)
+
+// Permission is the set of roles that may do something.
+type Permission []Role
+
+// The permissions that routes ask for.
+var (
+	Operate    = Permission{Operator}
+	Administer = Permission{Operator, Admin, Bridge}
+	Inspect    = Permission{Operator, Admin, Bridge, Auditor}
+	Approve    = Permission{Operator, Admin, Bridge, Approver}
+	CallTools  = Permission{Operator, Bridge, Agent}
+	StartRuns  = Permission{Operator, Admin, Bridge, Agent}
+	Anyone     = Permission{Operator, Admin, Bridge, Auditor, Approver, Agent}
+)
+
+// Actor is whom a call is made for.
+type Actor struct {
+	CompanyID string `json:"companyId,omitempty"`
+	AgentID   string `json:"agentId,omitempty"`
+	ProjectID string `json:"projectId,omitempty"`
+	RunID     string `json:"runId,omitempty"`
+	RoutineID string `json:"routineId,omitempty"`
+	IssueID   string `json:"issueId,omitempty"`
+}
+
+// Kind tells a lasting token from a session.
+type Kind string
+
+// The kinds of credential.
+const (
+	Token   Kind = "token"
+	Session Kind = "session"
+)
+
+// Credential is what a token or a session's token stands for.
+type Credential struct {
+	ID        string `json:"id"`
+	Kind      Kind   `json:"kind"`
+	Name      string `json:"name,omitempty"`
+	Role      Role   `json:"role"`
+	Actor     `json:",inline"`
+	IssuedBy  string    `json:"issuedBy,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	RevokedAt time.Time `json:"revokedAt,omitzero"`
+	// Parent is the agent's token that opened this session, and ends it when revoked.
+	Parent string `json:"parentId,omitempty"`
+
+	// Epoch is the company's when this was read. If that has moved on, it may be revoked.
+	Epoch int64 `json:"-"`
+	hash  string
+}
+
+// Author names the holder in documents' history and in the log.
+func (c *Credential) Author() string {
+	if c.Role == Operator {
+		return string(Operator)
+	}
+	return string(c.Role) + " " + c.Name + " (" + c.ID + ")"
+}
+
+// Require refuses a role that lacks a permission.
+func (c *Credential) Require(permission Permission) error {
+	if slices.Contains(permission, c.Role) {
+		return nil
+	}
+	roles := make([]string, len(permission))
+	for i, role := range permission {
+		roles[i] = string(role)
+	}
+	return refusal.New(refusal.Forbidden, "this token's role is %s; this needs one of: %s", c.Role, strings.Join(roles, ", "))
+}
+
+// Sees reports whether a company's objects exist, as far as this caller knows.
+func (c *Credential) Sees(company string) bool { return c.Role == Operator || c.CompanyID == company }
+
+// Company returns the company that a request is about: the one it names, or else the caller's own.
+func (c *Credential) Company(named string) (string, error) {
+	switch {
+	case named == "" && c.Role == Operator:
+		return "", refusal.New(refusal.InvalidRequest, "companyId is required with the operator's token; name the company")
+	case named == "":
+		return c.CompanyID, nil
+	case !c.Sees(named):
+		return "", NoSuchCompany(named)
+	}
+	return named, CheckCompanyID(named)
+}
+
+// ActAs returns the actor of a call. An agent is always itself, whatever it
+// claims; a bridge or the operator must name one.
+func (c *Credential) ActAs(claimed Actor) (Actor, error) {
+	if c.Role == Agent {
+		return c.Actor, nil
+	}
+	var err error
+	if claimed.CompanyID, err = c.Company(claimed.CompanyID); err != nil {
+		return Actor{}, err
+	}
+	if claimed.AgentID == "" {
+		return Actor{}, refusal.New(refusal.InvalidRequest,
+			"agentId is required: this token's role is %s, so name the agent to call as, or use that agent's token", c.Role)
+	}
+	return claimed, claimed.Check()
+}
+
+// NoSuchCompany is also the answer for another tenant's company.
+func NoSuchCompany(id string) error {
+	return refusal.New(refusal.NotFound, "there is no company %s; check the id, and that the token is that company's", strict.Quote(id))
+}
+
+const longestID = 128
+
+var companyID = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// CheckCompanyID refuses an id that is unsafe in a path or a URL.
+func CheckCompanyID(id string) error {
+	if len(id) > longestID || !companyID.MatchString(id) {
+		return refusal.New(refusal.InvalidRequest, "companyId is %s; use 1 to %d letters, digits, - and _", strict.Quote(id), longestID)
+	}
+	return nil
+}
+
+// NameProblem says what is wrong with the name of an agent, project, group or
+// the like. Invisible characters would make a rule miss the one it is meant for.
+func NameProblem(name string) string {
+	switch {
+	case name == "":
+		return "is empty"
+	case len(name) > longestID:
+		return "is longer than 128 bytes"
+	case name != strings.TrimSpace(name):
+		return "starts or ends with a space"
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "holds a control or invisible character"
+	}
+	return ""
+}
+
+// Check refuses ids that no document could name.
+func (a Actor) Check() error {
+	for _, field := range [][2]string{
+		{"agentId", a.AgentID}, {"projectId", a.ProjectID}, {"runId", a.RunID}, {"routineId", a.RoutineID}, {"issueId", a.IssueID},
+	} {
+		if problem := NameProblem(field[1]); field[1] != "" && problem != "" {
+			return refusal.New(refusal.InvalidRequest, "%s %s %s", field[0], strict.Quote(field[1]), problem)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/strict"
+)
+
+const (
+	defaultSessionSeconds = 3600
+	longestSessionSeconds = 30 * 24 * 3600
+)
+
+// TokenRequest asks for a lasting token.
+type TokenRequest struct {
+	Name      string `json:"name,omitempty"`
+	Role      Role   `json:"role"`
+	CompanyID string `json:"companyId,omitempty"`
+	AgentID   string `json:"agentId,omitempty"`
+	ProjectID string `json:"projectId,omitempty"`
+}
+
+// SessionRequest asks for an agent's token that lasts for one run.
+type SessionRequest struct {
+	Actor      `json:",inline"`
+	TTLSeconds *int `json:"ttlSeconds,omitzero"`
+}
+
+// Issued is a new credential, with the token that is never shown again.
+type Issued struct {
+	Credential `json:",inline"`
+	SessionID  string `json:"sessionId,omitempty"`
+	Secret     string `json:"token,omitempty"`
+}
+
+// IssueToken makes a lasting token.
+func (s *Service) IssueToken(by *Credential, request TokenRequest) (Issued, error) {
+	company, err := by.Company(request.CompanyID)
+	if err != nil {
+		return Issued{}, err
+	}
+	token := Credential{
+		Kind: Token, Role: request.Role, Name: cmp.Or(request.Name, request.AgentID, string(request.Role)),
+		Actor: Actor{CompanyID: company, AgentID: request.AgentID, ProjectID: request.ProjectID},
+	}
+	switch {
+	case token.Role == Operator || !slices.Contains(Anyone, token.Role):
+		err = refusal.New(refusal.InvalidRequest, "role is %s; use admin, approver, auditor, agent or bridge", strict.Quote(string(token.Role)))
+	case token.Role == Agent && token.AgentID == "":
+		err = refusal.New(refusal.InvalidRequest, "agentId is required for the role agent")
+	case token.Role != Agent && token.AgentID+token.ProjectID != "":
+		err = refusal.New(refusal.InvalidRequest, "agentId and projectId are only for the role agent; they would not limit the role %s", token.Role)
+	case NameProblem(token.Name) != "" && token.Name != token.AgentID:
+		err = refusal.New(refusal.InvalidRequest, "name %s %s", strict.Quote(token.Name), NameProblem(token.Name))
+	default:
+		return s.issue(by, token)
+	}
+	return Issued{}, err
+}
+
+// OpenSession makes a session. An agent can open one only as itself: a
+// project or routine of its own choosing could lead to another repository.
+func (s *Service) OpenSession(by *Credential, request SessionRequest) (Issued, error) {
+	seconds := *cmp.Or(request.TTLSeconds, new(defaultSessionSeconds))
+	if seconds < 1 || seconds > longestSessionSeconds {
+		return Issued{}, refusal.New(refusal.InvalidRequest, "ttlSeconds is %d; use 1 to %d", seconds, longestSessionSeconds)
+	}
+	if _, err := by.Company(request.CompanyID); err != nil {
+		return Issued{}, err
+	}
+	actor, err := by.ActAs(request.Actor)
+	if err != nil {
+		return Issued{}, err
+	}
+	session := Credential{Kind: Session, Role: Agent, Name: actor.AgentID, Actor: actor}
+	session.RunID = cmp.Or(request.RunID, audit.NewID())
+	session.ExpiresAt = time.Now().UTC().Add(time.Duration(seconds) * time.Second)
+	if by.Role == Agent {
+		if by.Kind == Session {
+			return Issued{}, refusal.New(refusal.Forbidden, "a session cannot open another; use the agent's lasting token")
+		}
+		if cmp.Or(request.AgentID, by.AgentID) != by.AgentID || cmp.Or(request.ProjectID, by.ProjectID) != by.ProjectID || request.RoutineID+request.IssueID != "" {
+			return Issued{}, refusal.New(refusal.Forbidden, "an agent cannot choose its agentId, projectId, routineId or issueId; leave them out, or have an admin open the session")
+		}
+		session.Parent = by.ID
+	}
+	issued, err := s.issue(by, session)
+	issued.SessionID = issued.ID
+	return issued, err
+}
+
+func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
+	if err := c.Check(); err != nil {
+		return Issued{}, err
+	}
+	c.ID, c.IssuedBy, c.CreatedAt = audit.NewID(), by.Author(), time.Now().UTC()
+	issued := Issued{Credential: c, Secret: NewSecret()}
+	body, err := json.Marshal(c)
+	if err != nil {
+		return Issued{}, err
+	}
+	return issued, s.log.Change(func(tx *store.Tx) ([]audit.Event, error) {
+		// Otherwise a token could outlive its revocation through what it issued meanwhile.
+		if by.Role != Operator {
+			if issuers, err := find(context.Background(), tx, "id = $1", by.ID); err != nil {
+				return nil, err
+			} else if err := issuers[0].usable(); err != nil {
+				return nil, err
+			}
+		}
+		if err := tx.Exec("INSERT INTO credentials (id, company, kind, hash, parent, body, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+			c.ID, c.CompanyID, string(c.Kind), hash(issued.Secret), c.Parent, string(body), max(0, c.ExpiresAt.UnixMilli())); err != nil {
+			return nil, err
+		}
+		return c.event("created", by)
+	})
+}
+
+// Revoke ends a credential, and the sessions that it opened as an agent.
+// An agent may end only its own sessions.
+func (s *Service) Revoke(ctx context.Context, by *Credential, kind Kind, id string) (*Credential, error) {
+	c, err := s.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if c == nil || c.Kind != kind || !by.Sees(c.CompanyID) || by.Role == Agent && by.ID != c.ID && by.ID != c.Parent {
+		return nil, refusal.New(refusal.NotFound, "there is no %s %s", kind, strict.Quote(id))
+	}
+	if !c.RevokedAt.IsZero() {
+		return c, nil
+	}
+	c.RevokedAt = time.Now().UTC()
+	return c, s.log.Change(func(tx *store.Tx) ([]audit.Event, error) {
+		if err := tx.Exec("UPDATE credentials SET revoked_at = $2 WHERE revoked_at = 0 AND (id = $1 OR parent <> '' AND parent = $1)",
+			id, c.RevokedAt.UnixMilli()); err != nil {
+			return nil, err
+		}
+		if err := tx.Exec("UPDATE companies SET epoch = epoch + 1 WHERE id = $1", c.CompanyID); err != nil {
+			return nil, err
+		}
+		return c.event("revoked", by)
+	})
+}
+
+func (c *Credential) event(verb string, by *Credential) ([]audit.Event, error) {
+	action := map[Kind]string{Token: "token.", Session: "tool_gateway.session_"}[c.Kind] + verb
+	event, err := audit.NewEvent(c.CompanyID, action, map[string]any{"by": by.Author(), string(c.Kind): c})
+	event.AgentID, event.RunID = c.AgentID, c.RunID
+	return []audit.Event{event}, err
+}
+
+// Find returns a credential of whichever company, or nil.
+func (s *Service) Find(ctx context.Context, id string) (*Credential, error) {
+	if id == s.operator.ID {
+		return nil, nil
+	}
+	found, err := find(ctx, s.db, "id = $1", id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// List returns a company's credentials of one kind that still work, oldest first.
+func (s *Service) List(ctx context.Context, company string, kind Kind) ([]*Credential, error) {
+	return find(ctx, s.db, "company = $1 AND kind = $2 AND revoked_at = 0 AND (expires_at = 0 OR expires_at > $3) ORDER BY id",
+		company, string(kind), time.Now().UnixMilli())
+}

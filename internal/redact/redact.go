@@ -1,0 +1,75 @@
+// Package redact removes credentials of unmistakable formats from JSON text.
+package redact
+
+import (
+	"bytes"
+	"regexp"
+)
+
+// Mark stands where a credential was.
+const Mark = "[redacted]"
+
+// A format is found by its fixed start, which is far faster than a search by
+// pattern. None matches a quote, or half of an escape, so JSON stays JSON.
+type format struct {
+	name  string
+	start []byte
+	rest  *regexp.Regexp
+}
+
+func newFormat(name, start, rest string) format {
+	return format{name, []byte(start), regexp.MustCompile("^(?:" + rest + ")")}
+}
+
+var formats = []format{
+	newFormat("regate token", "regate_", `[A-Z2-7]{52}`),
+	newFormat("AWS access key", "AKIA", `[A-Z2-7]{16}\b`),
+	newFormat("AWS access key", "ASIA", `[A-Z2-7]{16}\b`),
+	newFormat("GitHub token", "github_pat_", `\w{60,255}`),
+	newFormat("GitHub token", "ghp_", `[A-Za-z0-9]{36,255}`),
+	newFormat("GitHub token", "gho_", `[A-Za-z0-9]{36,255}`),
+	newFormat("GitHub token", "ghs_", `[A-Za-z0-9]{36,255}`),
+	newFormat("GitHub token", "ghu_", `[A-Za-z0-9]{36,255}`),
+	newFormat("GitLab token", "glpat-", `[\w-]{20,255}`),
+	newFormat("Slack token", "xox", `[abprs]-\d{6,}-[A-Za-z0-9-]{10,255}`),
+	newFormat("Stripe key", "k_live_", `[A-Za-z0-9]{24,255}`),
+	newFormat("API key", "sk-", `(?:ant|proj)-[\w-]{40,255}`),
+	newFormat("Google API key", "AIza", `[\w-]{35}`),
+	newFormat("npm token", "npm_", `[A-Za-z0-9]{36}\b`),
+	newFormat("private key", "-----BEGIN ", `[A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/= ]|\\[nr/]){64,}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?`),
+}
+
+// JSON returns text without credentials, and the name of each format it found.
+func JSON(text []byte) (clean []byte, found []string) {
+	for _, f := range formats {
+		var kept []byte
+		copied := 0
+		for at := 0; ; {
+			next := bytes.Index(text[at:], f.start)
+			if next < 0 {
+				break
+			}
+			start := at + next
+			at = start + len(f.start)
+			if match := f.rest.FindIndex(text[at:]); match != nil && !insideEscape(text, start) {
+				at += match[1]
+				kept, copied = append(append(kept, text[copied:start]...), Mark...), at
+			}
+		}
+		if copied > 0 {
+			text, found = append(kept, text[copied:]...), append(found, f.name)
+		}
+	}
+	return text, found
+}
+
+// insideEscape reports whether text[at] is the n of \n, or a digit of \u001A.
+func insideEscape(text []byte, at int) bool {
+	for start := at - 1; start >= max(0, at-5); start-- {
+		if text[start] == '\\' {
+			backslashes := start + 1 - len(bytes.TrimRight(text[:start+1], `\`))
+			return backslashes%2 == 1 && (start == at-1 || text[start+1] == 'u')
+		}
+	}
+	return false
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Company is the row that orders everything a company does.
+type Company struct {
+	Version int64 // of its documents
+	Epoch   int64 // of its credentials
+	Seq     int64 // of its last audit record
+	Head    string
+}
+
+var companyByID = Query[Company]{
+	"SELECT version, epoch, seq, head FROM companies WHERE id = $1",
+	func(c *Company) []any { return []any{&c.Version, &c.Epoch, &c.Seq, &c.Head} },
+}
+
+// FindCompany returns the zero Company, and false, for one that has stored nothing.
+func FindCompany(ctx context.Context, from Reader, id string) (Company, bool, error) {
+	return companyByID.First(ctx, from, id)
+}
+
+// CompanyIDs lists every company that has stored anything.
+func CompanyIDs(ctx context.Context, from Reader) ([]string, error) {
+	return Column[string]("SELECT id FROM companies ORDER BY id").All(ctx, from)
+}
+
+// Document is one version of one of a company's documents. Versions count
+// across all of them, so that one number names the company's whole state.
+type Document struct {
+	Kind      string
+	Version   int64
+	Body      string // empty where this version deleted the document
+	Author    string
+	CreatedAt int64 // Unix milliseconds
+}
+
+func documents(where string) Query[Document] {
+	return Query[Document]{
+		"SELECT kind, version, body, author, created_at FROM documents WHERE company = $1 AND kind = $2 AND " + where,
+		func(d *Document) []any { return []any{&d.Kind, &d.Version, &d.Body, &d.Author, &d.CreatedAt} },
+	}
+}
+
+// DocumentAt returns a document as it stood at a version of the company.
+func DocumentAt(ctx context.Context, from Reader, company, kind string, version int64) (Document, error) {
+	document, _, err := documents("version <= $3 ORDER BY version DESC LIMIT 1").First(ctx, from, company, kind, version)
+	return document, err
+}
+
+// History lists a document's versions before a given one, newest first.
+func History(ctx context.Context, from Reader, company, kind string, before int64, limit int) ([]Document, error) {
+	return documents("version < $3 ORDER BY version DESC LIMIT $4").All(ctx, from, company, kind, before, limit)
+}
+
+// PutDocument stores the next version of a document, and returns its number.
+func (tx *Tx) PutDocument(company, kind string, body []byte, author string) (int64, error) {
+	version, _, err := Column[int64](`INSERT INTO companies (id, version) VALUES ($1, 1)
+		ON CONFLICT (id) DO UPDATE SET version = companies.version + 1 RETURNING version`).First(context.Background(), tx, company)
+	if err != nil {
+		return 0, err
+	}
+	return version, tx.Exec(
+		"INSERT INTO documents (company, kind, version, body, author, created_at) VALUES ($1, $2, $3, $4, $5, $6)",
+		company, kind, version, string(body), author, time.Now().UnixMilli())
+}

@@ -1,0 +1,57 @@
+-- +goose Up
+
+-- A company's row is its lock, and the head of its audit chain.
+CREATE TABLE companies (
+    id      TEXT PRIMARY KEY,
+    version BIGINT NOT NULL DEFAULT 0, -- rises with every document written
+    epoch   BIGINT NOT NULL DEFAULT 0, -- rises with every credential revoked
+    seq     BIGINT NOT NULL DEFAULT 0,
+    head    TEXT NOT NULL DEFAULT ''
+);
+
+CREATE TABLE documents (
+    company    TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    version    BIGINT NOT NULL,
+    body       TEXT NOT NULL, -- empty where this version deleted the document
+    author     TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (company, kind, version)
+);
+
+CREATE TABLE credentials (
+    id         TEXT PRIMARY KEY,
+    company    TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    hash       TEXT NOT NULL UNIQUE,
+    parent     TEXT NOT NULL,
+    body       TEXT NOT NULL,
+    expires_at BIGINT NOT NULL, -- 0 for never
+    revoked_at BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX credentials_by_company ON credentials (company, kind, expires_at);
+CREATE INDEX credentials_by_parent ON credentials (parent) WHERE parent <> '';
+
+-- Only body is hashed. The columns before it repeat parts of it, for filters.
+CREATE TABLE audit (
+    company    TEXT NOT NULL,
+    seq        BIGINT NOT NULL,
+    id         TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    action     TEXT NOT NULL,
+    agent_id   TEXT NOT NULL,
+    run_id     TEXT NOT NULL,
+    tool       TEXT NOT NULL,
+    body       TEXT NOT NULL,
+    hash       TEXT NOT NULL,
+    PRIMARY KEY (company, seq)
+);
+CREATE INDEX audit_by_id ON audit (id);
+CREATE INDEX audit_by_agent ON audit (company, agent_id, seq) WHERE agent_id <> '';
+CREATE INDEX audit_by_run ON audit (company, run_id, seq) WHERE run_id <> '';
+
+CREATE TABLE bundles (
+    revision     BIGINT PRIMARY KEY,
+    body         TEXT NOT NULL,
+    archive      BYTEA NOT NULL
+);

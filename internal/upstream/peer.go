@@ -1,0 +1,155 @@
+// Package upstream is the client side of MCP. Results stay as the bytes that the server sent.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/regate/regate/internal/jsonrpc"
+)
+
+// ErrClosed wraps the reason why a connection ended with requests in flight.
+var ErrClosed = errors.New("the connection to the server ended")
+
+// ErrTooLarge means that the server sent a message past the limit.
+var ErrTooLarge = errors.New("the server sent a message larger than limits.maxUpstreamMessageBytes")
+
+// Peer matches responses to requests on a stream that carries many of each.
+type Peer struct {
+	outbox chan []byte
+	notify func(jsonrpc.Message)
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[string]chan jsonrpc.Message
+
+	life context.Context
+	end  context.CancelCauseFunc
+}
+
+// newPeer sends with write, one message at a time, until the peer ends.
+func newPeer(write func([]byte) error, notify func(jsonrpc.Message)) *Peer {
+	p := &Peer{outbox: make(chan []byte, 64), notify: notify, waiting: map[string]chan jsonrpc.Message{}}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	go func() {
+		for {
+			select {
+			case line := <-p.outbox:
+				if err := write(line); err != nil {
+					p.close(err)
+				}
+			case <-p.life.Done():
+				return
+			}
+		}
+	}()
+	return p
+}
+
+// Request waits for the result. If ctx ends first, the server is told.
+func (p *Peer) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
+	reply := make(chan jsonrpc.Message, 1)
+	p.mu.Lock()
+	p.lastID++
+	id := strconv.FormatInt(p.lastID, 10)
+	p.waiting[id] = reply
+	p.mu.Unlock()
+	defer p.take(id)
+
+	if err := p.send(ctx, jsonrpc.Message{ID: jsontext.Value(id), Method: method, Params: params}); err != nil {
+		return nil, err
+	}
+	select {
+	case response := <-reply:
+		return resultOf(response)
+	case <-ctx.Done():
+		p.offer(cancellation(id))
+		return nil, context.Cause(ctx)
+	case <-p.life.Done():
+		if len(reply) > 0 {
+			return resultOf(<-reply)
+		}
+		return nil, context.Cause(p.life)
+	}
+}
+
+// Notify sends a notification.
+func (p *Peer) Notify(ctx context.Context, method string) error {
+	return p.send(ctx, jsonrpc.Message{Method: method})
+}
+
+// Closed is closed once no more requests can succeed.
+func (p *Peer) Closed() <-chan struct{} { return p.life.Done() }
+
+func (p *Peer) send(ctx context.Context, message jsonrpc.Message) error {
+	select {
+	case p.outbox <- message.Encode():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-p.life.Done():
+		return context.Cause(p.life)
+	}
+}
+
+// offer drops the message if the server has stopped reading.
+func (p *Peer) offer(message jsonrpc.Message) {
+	select {
+	case p.outbox <- message.Encode():
+	default:
+	}
+}
+
+// receive ignores what is not JSON-RPC: servers do print banners.
+func (p *Peer) receive(data []byte) {
+	message, err := jsonrpc.Parse(data)
+	switch {
+	case err != nil:
+	case message.Method == "":
+		if reply := p.take(string(message.ID)); reply != nil {
+			reply <- message
+		}
+	case message.ID != nil:
+		p.offer(declined(message))
+	case p.notify != nil:
+		p.notify(message)
+	}
+}
+
+func (p *Peer) take(id string) chan jsonrpc.Message {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reply := p.waiting[id]
+	delete(p.waiting, id)
+	return reply
+}
+
+func (p *Peer) close(cause error) { p.end(fmt.Errorf("%w: %w", ErrClosed, cause)) }
+
+func resultOf(response jsonrpc.Message) (jsontext.Value, error) {
+	if response.Error != nil {
+		return nil, response.Error
+	}
+	if response.Result.Kind() != '{' {
+		return nil, errors.New("the server's response has no result object")
+	}
+	return response.Result, nil
+}
+
+func cancellation(id string) jsonrpc.Message {
+	return jsonrpc.Message{Method: "notifications/cancelled", Params: jsontext.Value(`{"requestId":` + id + `}`)}
+}
+
+// declined answers a server's own request. Passing it on would be ungoverned.
+func declined(request jsonrpc.Message) jsonrpc.Message {
+	if request.Method == string(mcp.MethodPing) {
+		return jsonrpc.Message{ID: request.ID, Result: jsontext.Value("{}")}
+	}
+	return jsonrpc.Failure(request.ID, mcp.METHOD_NOT_FOUND, "regate does not pass a server's requests on to agents")
+}

@@ -88,11 +88,20 @@ type file struct {
 
 // NewMirror copies nothing until Refresh. It takes over what an earlier mirror left in Copy.
 func NewMirror(options Options) *Mirror {
-	m := &Mirror{Options: options, watched: map[int]*folder{}, generation: generations.Add(1)}
-	m.watcher, _ = newWatcher()
-	m.root = newFolder(nil, "")
-	m.published.Store(&Stats{})
+	m := &Mirror{Options: options}
+	m.Reset()
 	return m
+}
+
+// Reset forgets what is in the copy, so that the next Refresh compares every file.
+func (m *Mirror) Reset() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopWatching()
+	m.watcher, _ = newWatcher()
+	m.root, m.watched = newFolder(nil, ""), map[int]*folder{}
+	m.generation, m.stats = generations.Add(1), Stats{}
+	m.published.Store(&Stats{})
 }
 
 func newFolder(parent *folder, name string) *folder {
@@ -169,6 +178,14 @@ func (m *Mirror) refresh(ctx context.Context) error {
 		return errors.Join(ErrMoved, err)
 	}
 	defer source.Close()
+	if err := m.enter(source); err != nil {
+		return err
+	}
+	return m.syncFolder(ctx, m.root, source)
+}
+
+// enter checks that the open folder is where Source says, and reads the rules above it.
+func (m *Mirror) enter(source *os.Root) error {
 	itself, err := source.Open(".")
 	if err != nil {
 		return err
@@ -186,7 +203,7 @@ func (m *Mirror) refresh(ctx context.Context) error {
 			m.outerRules = append(m.outerRules, parseIgnore([]byte(above.text)))
 		}
 	}
-	return m.syncFolder(ctx, m.root, source)
+	return nil
 }
 
 // admits judges a name in an admitted folder. The nearest .gitignore that speaks of it wins.

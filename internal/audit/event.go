@@ -51,3 +51,8 @@ func link(previous string, body []byte) string {
 	digest.Write(body)
 	return hex.EncodeToString(digest.Sum(nil))
 }
+
+// IsDecision reports whether an action's details are a decision's record.
+func IsDecision(action string) bool {
+	return action == CallAllowed || action == CallDenied || action == Decided
+}

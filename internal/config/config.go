@@ -77,7 +77,7 @@ func (m Milliseconds) Duration() time.Duration { return time.Duration(m) * time.
 // Default is the configuration without a file.
 func Default() Config {
 	return Config{
-		Bundle: Bundle{Poll: Interval(30 * time.Second)},
+		Bundle: Bundle{Poll: Interval(10 * time.Second)},
 		Limits: Limits{
 			MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
 			MaxUpstreamMessageBytes: 32 << 20, MaxResultChars: 400_000,

@@ -74,6 +74,11 @@ func (a Arguments) Text(key string) string {
 	return textOf(a.object, key)
 }
 
+// Holds reports whether an argument has some text in it, at any depth.
+func (a Arguments) Holds(key, text string) bool {
+	return a.object != nil && bytes.Contains(jsonOf(a.object, key), []byte(text))
+}
+
 // With returns a copy with one argument set. A nil value is null.
 func (a Arguments) With(key string, value *string) Arguments {
 	object := a.members().Copy()

@@ -38,6 +38,7 @@ type Modules map[string]*ast.Module
 type Policy struct {
 	queries map[string]rego.PreparedEvalQuery
 	timeout time.Duration
+	custom  Modules
 }
 
 var builtIn = sync.OnceValue(func() Modules { return BuiltIn(false) })
@@ -67,7 +68,7 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, compiler.Errors
 	}
-	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout}
+	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
 	for _, rule := range []string{standingRule, verdictRule, bindingRule, baselineRule, settingsRule} {
 		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		if err != nil {

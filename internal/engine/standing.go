@@ -20,8 +20,18 @@ type Standing struct {
 	Groups []string        `json:"groups"`
 	Files  pathrules.Rules `json:"files"`
 	Trace  jsontext.Value  `json:"trace"`
+	// Refusals shut the actor out of CodeGraph altogether.
+	Refusals []Step `json:"refusals"`
 
 	term *ast.Term
+}
+
+// ShutOutBy is the reason that any call would be refused with, or "".
+func (s *Standing) ShutOutBy() string {
+	if len(s.Refusals) == 0 {
+		return ""
+	}
+	return s.Refusals[0].ReasonCode
 }
 
 // Access is the part of a standing that callers are shown.

@@ -10,6 +10,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
 )
 
 // Input is the facts of one call. It holds verdicts on paths, never paths.
@@ -45,11 +46,26 @@ type Verdict struct {
 	Trace                         jsontext.Value
 }
 
+// Step is one element of a trace.
+type Step struct {
+	Scope      string `json:"scope"`
+	Rule       string `json:"rule"`
+	Effect     string `json:"effect"`
+	ReasonCode string `json:"reasonCode,omitempty"`
+	Message    string `json:"message"`
+}
+
 // The values of Verdict.Decision.
 const (
 	Allow = "allow"
 	Deny  = "deny"
 )
+
+// Failure is the verdict where the policy gave none.
+func Failure(code refusal.Code, message string) Verdict {
+	step := texts("scope", "policy", "rule", "evaluation", "effect", "refuse", "reasonCode", string(code), "message", message)
+	return Verdict{Decision: Deny, ReasonCode: string(code), Message: message, Trace: appendJSON(nil, ast.NewArray(ast.NewTerm(step)))}
+}
 
 var standingRef = ast.MustParseRef(standingRule)
 

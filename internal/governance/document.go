@@ -78,8 +78,8 @@ func (d *Document) AgentIDs() []string {
 	return slices.Compact(ids)
 }
 
-// policies yields each policy with the field that holds it.
-func (d *Document) policies() iter.Seq2[string, *Policy] {
+// Policies yields each policy with the field that holds it.
+func (d *Document) Policies() iter.Seq2[string, *Policy] {
 	all := map[string]*Policy{"policy": d.Policy}
 	for key, binding := range d.Projects {
 		all["projects."+key+".policy"] = binding.Policy
@@ -91,7 +91,7 @@ func (d *Document) policies() iter.Seq2[string, *Policy] {
 		all["groups."+name+".policy"] = group.Policy
 	}
 	maps.DeleteFunc(all, func(_ string, policy *Policy) bool { return policy == nil })
-	return inOrder(all)
+	return InOrder(all)
 }
 
 // overrides yields each project's and agent's entry with its field.
@@ -103,11 +103,11 @@ func (d *Document) overrides() iter.Seq2[string, Override] {
 	for id, override := range d.Agents {
 		all["agents."+id] = override
 	}
-	return inOrder(all)
+	return InOrder(all)
 }
 
-// inOrder makes messages the same from one run to the next.
-func inOrder[V any](all map[string]V) iter.Seq2[string, V] {
+// InOrder makes messages the same from one run to the next.
+func InOrder[V any](all map[string]V) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		for _, key := range slices.Sorted(maps.Keys(all)) {
 			if !yield(key, all[key]) {

@@ -41,14 +41,14 @@ func (d *Document) Validate() error {
 	checkNames(&found, "groups", d.Groups)
 	d.checkBindings(&found)
 	d.checkGroups(&found)
-	for field, policy := range d.policies() {
+	for field, policy := range d.Policies() {
 		policy.check(&found, field)
 	}
 	return found.refusal()
 }
 
 func (d *Document) checkBindings(found *problems) {
-	for key, binding := range inOrder(d.Projects) {
+	for key, binding := range InOrder(d.Projects) {
 		if binding.ProjectKey != "" && binding.ProjectKey != key {
 			found.add("projects."+key+".projectKey", "is %s; make it the same as its key, or remove it", strict.Quote(binding.ProjectKey))
 		}
@@ -66,14 +66,14 @@ func (d *Document) checkBindings(found *problems) {
 }
 
 func (d *Document) checkGroups(found *problems) {
-	for name, group := range inOrder(d.Groups) {
+	for name, group := range InOrder(d.Groups) {
 		for _, member := range group.Members {
 			if problem := identity.NameProblem(member); problem != "" {
 				found.add("groups."+name+".members", "%s %s", strict.Quote(member), problem)
 			}
 		}
 	}
-	for pattern, readers := range inOrder(d.RestrictedPaths) {
+	for pattern, readers := range InOrder(d.RestrictedPaths) {
 		checkPatterns(found, "restrictedPaths", []string{pattern})
 		for _, reader := range readers {
 			checkReference(found, "restrictedPaths."+pattern, reader, "groups", d.Groups)
@@ -97,7 +97,7 @@ func (s Settings) Validate() error {
 		checkFolder(&found, "allowedProjectRoots", root)
 	}
 	checkNames(&found, "workspaces", s.Workspaces)
-	for project, folder := range inOrder(s.Workspaces) {
+	for project, folder := range InOrder(s.Workspaces) {
 		checkFolder(&found, "workspaces."+project, folder)
 	}
 	return found.refusal()
@@ -140,7 +140,7 @@ func checkFolder(found *problems, field, folder string) {
 }
 
 func checkNames[V any](found *problems, field string, entries map[string]V) {
-	for name := range inOrder(entries) {
+	for name := range InOrder(entries) {
 		if problem := identity.NameProblem(name); problem != "" {
 			found.add(field, "the key %s %s", strict.Quote(name), problem)
 		}

@@ -49,7 +49,7 @@ func hash(token string) string {
 }
 
 // Recall authenticates from memory where it can. The result may since have
-// been revoked: either commit under its Epoch, or Confirm it.
+// been revoked: either Recheck it in a commit, or Confirm it.
 func (s *Service) Recall(ctx context.Context, token string) (*Credential, error) {
 	if token == "" {
 		return nil, refusal.New(refusal.Unauthenticated, "a token is required; send it as `Authorization: Bearer TOKEN`")
@@ -61,7 +61,7 @@ func (s *Service) Recall(ctx context.Context, token string) (*Credential, error)
 	if known, ok := s.known.GetIfPresent(hashed); ok {
 		return known, known.usable()
 	}
-	return s.load(ctx, hashed)
+	return s.load(ctx, s.db, hashed)
 }
 
 // Confirm reads a credential again.
@@ -69,11 +69,23 @@ func (s *Service) Confirm(ctx context.Context, credential *Credential) (*Credent
 	if credential.Role == Operator {
 		return credential, nil
 	}
-	return s.load(ctx, credential.hash)
+	return s.load(ctx, s.db, credential.hash)
 }
 
-func (s *Service) load(ctx context.Context, hashed string) (*Credential, error) {
-	found, err := find(ctx, s.db, "hash = $1", hashed)
+// Recheck is Confirm inside a commit. It reads only if the company has revoked something since.
+func (s *Service) Recheck(tx *store.Tx, company store.Company, credential *Credential) error {
+	if credential.Role == Operator || credential.epoch == company.Epoch && credential.RevokedAt.IsZero() {
+		return nil
+	}
+	_, err := s.load(context.Background(), tx, credential.hash)
+	if refusal.Is(err, refusal.Unauthenticated) {
+		return audit.ErrStale
+	}
+	return err
+}
+
+func (s *Service) load(ctx context.Context, from store.Reader, hashed string) (*Credential, error) {
+	found, err := find(ctx, from, "hash = $1", hashed)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +118,7 @@ func find(ctx context.Context, from store.Reader, where string, args ...any) ([]
 	}.All(ctx, from, args...)
 	credentials := make([]*Credential, len(rows))
 	for i, r := range rows {
-		credentials[i] = &Credential{Epoch: r.epoch, hash: r.hash}
+		credentials[i] = &Credential{epoch: r.epoch, hash: r.hash}
 		if err := json.Unmarshal(r.body, credentials[i]); err != nil {
 			return nil, err
 		}

@@ -73,8 +73,8 @@ type Credential struct {
 	// Parent is the agent's token that opened this session, and ends it when revoked.
 	Parent string `json:"parentId,omitempty"`
 
-	// Epoch is the company's when this was read. If that has moved on, it may be revoked.
-	Epoch int64 `json:"-"`
+	// epoch is the company's when this was read. If that has moved on, it may be revoked.
+	epoch int64
 	hash  string
 }
 

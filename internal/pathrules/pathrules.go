@@ -147,3 +147,8 @@ func (p pattern) covers(name string) bool {
 	}
 	return false
 }
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// Literal is the pattern that matches one path alone.
+func Literal(name string) string { return escapeGlob.Replace(name) }

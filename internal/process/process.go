@@ -32,11 +32,11 @@ type Process struct {
 	Stdout io.Reader
 	PID    int
 
-	child    *os.Process
-	pipes    []*os.File
-	stderr   tail
-	done     chan struct{}
-	err      error
+	child  *os.Process
+	pipes  []*os.File
+	stderr tail
+	done   chan struct{}
+	err    error
 }
 
 // Start runs the program. The caller must Stop it, even after it has exited.

@@ -29,10 +29,11 @@ const (
 	PreconditionRequired Code = "precondition_required"
 	PreconditionFailed   Code = "precondition_failed"
 
-	PolicyError      Code = "policy_error"
-	PathInvalid      Code = "path_invalid"
-	ApprovalRequired Code = "approval_required"
-	AuditUnavailable Code = "audit_unavailable"
+	PolicyError       Code = "policy_error"
+	PolicyUnavailable Code = "policy_unavailable"
+	PathInvalid       Code = "path_invalid"
+	ApprovalRequired  Code = "approval_required"
+	AuditUnavailable  Code = "audit_unavailable"
 
 	Indexing             Code = "indexing"
 	IndexFailed          Code = "index_failed"

@@ -40,20 +40,26 @@ type Document struct {
 
 func documents(where string) Query[Document] {
 	return Query[Document]{
-		"SELECT kind, version, body, author, created_at FROM documents WHERE company = $1 AND kind = $2 AND " + where,
+		"SELECT kind, version, body, author, created_at FROM documents WHERE company = $1 AND " + where,
 		func(d *Document) []any { return []any{&d.Kind, &d.Version, &d.Body, &d.Author, &d.CreatedAt} },
 	}
 }
 
 // DocumentAt returns a document as it stood at a version of the company.
 func DocumentAt(ctx context.Context, from Reader, company, kind string, version int64) (Document, error) {
-	document, _, err := documents("version <= $3 ORDER BY version DESC LIMIT 1").First(ctx, from, company, kind, version)
+	document, _, err := documents("kind = $2 AND version <= $3 ORDER BY version DESC LIMIT 1").First(ctx, from, company, kind, version)
 	return document, err
+}
+
+// ChangedDocuments returns what was written between two versions of the company, as it stood at the second.
+func ChangedDocuments(ctx context.Context, from Reader, company string, after, upTo int64) ([]Document, error) {
+	return documents("version IN (SELECT max(version) FROM documents WHERE company = $1 AND version > $2 AND version <= $3 GROUP BY kind)").
+		All(ctx, from, company, after, upTo)
 }
 
 // History lists a document's versions before a given one, newest first.
 func History(ctx context.Context, from Reader, company, kind string, before int64, limit int) ([]Document, error) {
-	return documents("version < $3 ORDER BY version DESC LIMIT $4").All(ctx, from, company, kind, before, limit)
+	return documents("kind = $2 AND version < $3 ORDER BY version DESC LIMIT $4").All(ctx, from, company, kind, before, limit)
 }
 
 // PutDocument stores the next version of a document, and returns its number.

@@ -16,8 +16,9 @@ CREATE TABLE documents (
     body       TEXT NOT NULL, -- empty where this version deleted the document
     author     TEXT NOT NULL,
     created_at BIGINT NOT NULL,
-    PRIMARY KEY (company, kind, version)
+    PRIMARY KEY (company, version)
 );
+CREATE INDEX documents_by_kind ON documents (company, kind, version);
 
 CREATE TABLE credentials (
     id         TEXT PRIMARY KEY,

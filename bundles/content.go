@@ -1,0 +1,115 @@
+package bundles
+
+import (
+	"context"
+	"crypto/sha256"
+	stdjson "encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/bundle"
+
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/tenants"
+)
+
+const (
+	// The built-in policy's files stand here in a bundle, and its catalog in the data.
+	builtInFolder = "/regate/"
+	catalogKey    = "catalog"
+	companiesKey  = "companies"
+	sourceKey     = "source"
+)
+
+// Summary tells one bundle from another.
+type Summary struct {
+	Revision int64 `json:"revision"`
+	// Digest covers the custom rules and the companies' data, whatever the revision or the key.
+	Digest string `json:"digest,omitempty"`
+	// Commit is what `build --source` recorded.
+	Commit      string    `json:"commit,omitempty"`
+	ActivatedAt time.Time `json:"activatedAt,omitzero"`
+}
+
+// Content is the part of a bundle that regate uses.
+type Content struct {
+	Summary
+	Rules     engine.Modules
+	Tests     engine.Modules
+	Companies map[string]tenants.Bundled
+}
+
+// contentOf refuses whatever would otherwise be left out in silence: a mistyped name must not lose a denial.
+func contentOf(b *bundle.Bundle) (*Content, error) {
+	content := &Content{Rules: engine.Modules{}, Tests: engine.Modules{}, Companies: map[string]tenants.Bundled{}}
+	content.Commit, _ = b.Manifest.Metadata[sourceKey].(string)
+	var sources []string
+	for i, module := range b.Modules {
+		name := fmt.Sprintf("%s#%d", module.Path, i)
+		switch {
+		case engine.IsTest(module.Path, module.Parsed):
+			content.Tests[name] = module.Parsed
+		case engine.IsCustom(module.Parsed):
+			content.Rules[name], sources = module.Parsed, append(sources, string(module.Raw))
+		case !engine.IsBuiltIn(module.Parsed) && !strings.HasPrefix(module.Path, builtInFolder):
+			return nil, notCustom(module)
+		}
+	}
+	if err := engine.CheckCustom(content.Rules); err != nil {
+		return nil, invalid("%.4000v", err)
+	}
+	digest := sha256.New()
+	slices.Sort(sources)
+	fmt.Fprintf(digest, "%q", sources)
+
+	for key := range b.Data {
+		if key != companiesKey && key != catalogKey {
+			return nil, invalid("the bundle has data under %s, which regate would not use; data belongs in companies/ID/data.json, and constants in the rules", strict.Quote(key))
+		}
+	}
+	companies, isObject := b.Data[companiesKey].(map[string]any)
+	if !isObject && b.Data[companiesKey] != nil {
+		return nil, invalid("companies: must be an object, with each company's id as a key")
+	}
+	for id, data := range governance.InOrder(companies) {
+		encoded, err := stdjson.Marshal(data) // OPA's numbers are this package's
+		if err == nil {
+			content.Companies[id], err = parseCompany(id, encoded)
+		}
+		if err != nil {
+			return nil, invalid("companies/%.200s: %v", id, err)
+		}
+		fmt.Fprintf(digest, "%q%s", id, encoded)
+	}
+	content.Digest = fmt.Sprintf("sha256:%x", digest.Sum(nil))
+	return content, nil
+}
+
+func notCustom(module bundle.ModuleFile) error {
+	return invalid("%s: %v would have no effect, because only regate.custom and the packages under it are activated",
+		strings.TrimPrefix(module.Path, "/"), module.Parsed.Package)
+}
+
+func parseCompany(id string, data []byte) (company tenants.Bundled, err error) {
+	if err := identity.CheckCompanyID(id); err != nil {
+		return company, err
+	}
+	if err := strict.File(data, &company); err != nil {
+		return company, err
+	}
+	return company, company.Validate()
+}
+
+// Release compiles the content with the built-in policy.
+func (c *Content) Release(ctx context.Context, timeout time.Duration) (*tenants.Release, error) {
+	policy, err := engine.Compile(ctx, c.Rules, timeout)
+	if err != nil {
+		return nil, invalid("%.4000v", err)
+	}
+	return &tenants.Release{Revision: c.Revision, Policy: policy, Companies: c.Companies}, nil
+}

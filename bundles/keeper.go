@@ -1,0 +1,226 @@
+package bundles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/tenants"
+)
+
+// The sources that are not a path or a URL.
+const (
+	builtInSource = "built-in"
+	pushedSource  = "api"
+)
+
+// Status is which bundle serves, and why a later one does not.
+type Status struct {
+	Summary   `json:",inline"`
+	Source    string  `json:"source"`
+	LastError *string `json:"lastError"`
+}
+
+// Keeper activates bundles, and keeps every one that it has activated.
+type Keeper struct {
+	settings config.Bundle
+	limits   config.Limits
+	db       *store.DB
+	log      *audit.Log
+	tenants  *tenants.Registry
+	logger   zerolog.Logger
+
+	offering sync.Mutex
+	active   atomic.Pointer[Status]
+	// A source that works again clears its own error, but not a refused push's.
+	pushError, pollError atomic.Pointer[string]
+}
+
+// NewKeeper starts with the last bundle that was activated, so it needs no source.
+func NewKeeper(ctx context.Context, settings config.Config, db *store.DB, log *audit.Log, registry *tenants.Registry, logger zerolog.Logger) (*Keeper, error) {
+	k := &Keeper{settings: settings.Bundle, limits: settings.Limits, db: db, log: log, tenants: registry, logger: logger}
+	if _, err := k.keys(); err != nil {
+		return nil, fmt.Errorf("bundle.publicKey: %w", err)
+	}
+	status := &Status{Source: builtInSource}
+	body, found, err := store.Column[[]byte]("SELECT body FROM bundles ORDER BY revision DESC LIMIT 1").First(ctx, db)
+	if found {
+		err = json.Unmarshal(body, status)
+	}
+	if err != nil {
+		return nil, err
+	}
+	release, err := k.Release(ctx, status.Revision)
+	if err != nil {
+		return nil, fmt.Errorf("load the stored bundle %d: %w", status.Revision, err)
+	}
+	release.Awaited = !found && k.settings.URL+k.settings.Path != ""
+	registry.Start(release)
+	k.active.Store(status)
+	return k, nil
+}
+
+// keys reads the file each time, so that a rotation needs no restart.
+func (k *Keeper) keys() (Keys, error) {
+	if k.settings.PublicKey == "" {
+		return nil, nil
+	}
+	return ReadKeys(k.settings.PublicKey)
+}
+
+// Status never waits for an activation.
+func (k *Keeper) Status() Status {
+	status := *k.active.Load()
+	status.LastError = cmp.Or(k.pushError.Load(), k.pollError.Load())
+	return status
+}
+
+// Find describes a bundle that was once active. Revision 0 has none.
+func Find(ctx context.Context, db store.Reader, revision int64) (*Summary, error) {
+	body, found, err := store.Column[[]byte]("SELECT body FROM bundles WHERE revision = $1").First(ctx, db, revision)
+	if !found {
+		return nil, err
+	}
+	var summary Summary
+	return &summary, json.Unmarshal(body, &summary)
+}
+
+// Archive returns an activated bundle as it came.
+func (k *Keeper) Archive(ctx context.Context, revision int64) ([]byte, error) {
+	archive, found, err := store.Column[[]byte]("SELECT archive FROM bundles WHERE revision = $1").First(ctx, k.db, revision)
+	if err == nil && !found {
+		err = refusal.New(refusal.NotFound, "no bundle is active; publish one with `regate bundle push`")
+	}
+	return archive, err
+}
+
+// Release compiles a revision that was once active. Its signature was checked then.
+func (k *Keeper) Release(ctx context.Context, revision int64) (*tenants.Release, error) {
+	content := &Content{}
+	if revision > 0 {
+		archive, err := k.Archive(ctx, revision)
+		if err != nil {
+			return nil, err
+		}
+		if content, err = Open(archive, nil, largestStored); err != nil {
+			return nil, err
+		}
+	}
+	return content.Release(ctx, k.limits.PolicyTimeout.Duration())
+}
+
+// A limit that is lowered later must not lock out what was stored.
+const largestStored = 1 << 42
+
+// Preview compiles a bundle without activating it. Unless it is trusted, it must be signed.
+func (k *Keeper) Preview(ctx context.Context, archive []byte, trusted bool) (*tenants.Release, error) {
+	var keys Keys
+	if !trusted {
+		var err error
+		if keys, err = k.signers(true); err != nil {
+			return nil, err
+		}
+	}
+	content, err := Open(archive, keys, k.limits.MaxBundleBytes)
+	if err != nil {
+		return nil, err
+	}
+	return content.Release(ctx, k.limits.PolicyTimeout.Duration())
+}
+
+func (k *Keeper) signers(required bool) (Keys, error) {
+	keys, err := k.keys()
+	if err != nil {
+		return nil, refusal.New(refusal.InvalidBundle, "bundle.publicKey cannot be read, so no signature can be checked").Because(err)
+	}
+	if keys == nil && required {
+		return nil, invalid("no signature can be checked, because bundle.publicKey is not configured; set it to the file that `regate bundle keygen` made")
+	}
+	return keys, nil
+}
+
+// Push activates a bundle that the operator sent.
+func (k *Keeper) Push(ctx context.Context, archive []byte) (Status, error) {
+	err := k.offer(ctx, archive, pushedSource)
+	k.report(&k.pushError, pushedSource, err)
+	return k.Status(), err
+}
+
+// offer activates a bundle if it is valid, and newer than the one that serves.
+func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error {
+	k.offering.Lock()
+	defer k.offering.Unlock()
+	keys, err := k.signers(source == pushedSource)
+	if err != nil {
+		return err
+	}
+	content, err := Open(archive, keys, k.limits.MaxBundleBytes)
+	if err != nil {
+		return err
+	}
+	switch active := k.active.Load(); {
+	case content.Revision == active.Revision && content.Digest == active.Digest:
+		return nil
+	case content.Revision <= active.Revision:
+		return refusal.New(refusal.Conflict, "bundle revision %d is not newer than the active revision %d; to go back, sign the older content under revision %d",
+			content.Revision, active.Revision, active.Revision+1)
+	}
+	release, err := content.Release(ctx, k.limits.PolicyTimeout.Duration())
+	if err != nil {
+		return err
+	}
+	status := &Status{Summary: content.Summary, Source: source}
+	status.ActivatedAt = time.Now().UTC()
+	if err := k.log.Change(func(tx *store.Tx) ([]audit.Event, error) { return k.activate(tx, status, release, archive) }); err != nil {
+		return err
+	}
+	k.pushError.Store(nil)
+	k.logger.Info().Int64("revision", status.Revision).Str("source", source).Str("digest", status.Digest).Msg("bundle activated")
+	return nil
+}
+
+func (k *Keeper) activate(tx *store.Tx, status *Status, release *tenants.Release, archive []byte) ([]audit.Event, error) {
+	body, err := json.Marshal(status)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.Exec("INSERT INTO bundles (revision, body, archive) VALUES ($1, $2, $3)", status.Revision, string(body), archive); err != nil {
+		return nil, err
+	}
+	if err := k.tenants.Activate(tx, release, fmt.Sprintf("bundle %d", status.Revision)); err != nil {
+		return nil, err
+	}
+	tx.OnCommit(func() { k.active.Store(status) })
+	event, err := audit.NewEvent(audit.Instance, "bundle.activated", status.Summary)
+	return []audit.Event{event}, err
+}
+
+// report shows an error in the status, and logs it once however often it recurs.
+func (k *Keeper) report(last *atomic.Pointer[string], source string, err error) {
+	if err == nil {
+		last.Store(nil)
+		return
+	}
+	message := err.Error()
+	if before := last.Swap(&message); before != nil && *before == message {
+		return
+	}
+	k.logger.Error().Err(err).AnErr("cause", errors.Unwrap(err)).Str("source", source).Msg("bundle refused; the last good policy still serves")
+	// Any other error is of the source, and may name a path.
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		if event, err := audit.NewEvent(audit.Instance, "bundle.refused", refused); err == nil {
+			_ = k.log.Later(event) // it fails only once the log is closed
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package bundles
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+)
+
+// OCIScheme starts a reference to a registry.
+const OCIScheme = "oci://"
+
+// Registry is one tag in an OCI registry, laid out as OPA expects it.
+type Registry struct {
+	Reference string // oci://host/repository:tag
+	// Token is "user:password", or a bearer token.
+	Token     string
+	PlainHTTP bool
+}
+
+func (r Registry) connect() (*remote.Repository, error) {
+	repository, err := remote.NewRepository(strings.TrimPrefix(r.Reference, OCIScheme))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not of the form oci://HOST/REPOSITORY:TAG: %w", r.Reference, err)
+	}
+	host := (&url.URL{Host: repository.Reference.Registry}).Hostname()
+	address, _ := netip.ParseAddr(host)
+	repository.PlainHTTP = r.PlainHTTP || host == "localhost" || address.IsLoopback()
+	credential := auth.Credential{AccessToken: r.Token}
+	if user, password, ok := strings.Cut(r.Token, ":"); ok {
+		credential = auth.Credential{Username: user, Password: password}
+	}
+	repository.Client = &auth.Client{Credential: auth.StaticCredential(repository.Reference.Registry, credential)}
+	return repository, nil
+}
+
+// Push publishes an archive under the tag.
+func (r Registry) Push(ctx context.Context, archive []byte) error {
+	repository, err := r.connect()
+	if err != nil {
+		return err
+	}
+	layer, err := oras.PushBytes(ctx, repository, oci.MediaTypeImageLayerGzip, archive)
+	if err != nil {
+		return err
+	}
+	manifest, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_0, oci.MediaTypeImageConfig, oras.PackManifestOptions{Layers: []oci.Descriptor{layer}})
+	if err != nil {
+		return err
+	}
+	return repository.Tag(ctx, manifest, repository.Reference.ReferenceOrDefault())
+}
+
+func (r Registry) source(maxBytes int64) source {
+	return func(ctx context.Context, known string) ([]byte, string, error) {
+		repository, err := r.connect()
+		if err != nil {
+			return nil, "", err
+		}
+		_, encoded, err := oras.FetchBytes(ctx, repository, repository.Reference.ReferenceOrDefault(), oras.DefaultFetchBytesOptions)
+		if err != nil {
+			return nil, "", fmt.Errorf("the registry did not give the bundle: %w", err)
+		}
+		var manifest oci.Manifest
+		if err := json.Unmarshal(encoded, &manifest); err != nil {
+			return nil, "", fmt.Errorf("the registry's manifest is malformed: %w", err)
+		}
+		at := slices.IndexFunc(manifest.Layers, func(layer oci.Descriptor) bool { return strings.HasSuffix(layer.MediaType, "gzip") })
+		switch {
+		case at < 0:
+			return nil, "", invalid("the tag holds no layer of type %s", oci.MediaTypeImageLayerGzip)
+		case manifest.Layers[at].Digest.String() == known:
+			return nil, known, nil
+		case manifest.Layers[at].Size > maxBytes:
+			return nil, "", tooLarge(maxBytes)
+		}
+		archive, err := content.FetchAll(ctx, repository, manifest.Layers[at])
+		return archive, manifest.Layers[at].Digest.String(), err
+	}
+}

@@ -1,0 +1,120 @@
+package bundles
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/bundle"
+	"github.com/open-policy-agent/opa/v1/util"
+
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/strict"
+)
+
+// Sources are the rules, tests and data of some folders, checked but not yet tested.
+type Sources struct {
+	*Content
+	bundle bundle.Bundle
+}
+
+// ReadSources reads each folder's .rego files, and its companies' data.
+func ReadSources(folders []string, maxBytes int64) (*Sources, error) {
+	s := &Sources{bundle: bundle.Bundle{Data: map[string]any{}}}
+	for i, folder := range folders {
+		files, err := readFolder(folder, maxBytes, func(name string) bool { return isRego(name) || isData(name) || inCompanies(name) })
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == 0 {
+			return nil, invalid("%s holds no .rego file and no companies/ID/data.json; `regate policy init` starts a rules folder", folder)
+		}
+		for _, f := range files {
+			shown := filepath.Join(folder, f.name)
+			if isRego(f.name) {
+				err = s.addModule(fmt.Sprintf("/custom/%d/%s.rego", i+1, f.name[:len(f.name)-len(".rego")]), shown, f.data)
+			} else if err = s.addData(f); err != nil {
+				err = invalid("%s: %v", shown, err)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	var err error
+	s.Content, err = contentOf(&s.bundle)
+	return s, err
+}
+
+func isRego(name string) bool { return strings.EqualFold(path.Ext(name), ".rego") }
+
+func isStructured(name string) bool {
+	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name)))
+}
+
+func isData(name string) bool {
+	return isStructured(name) && strings.EqualFold(strings.TrimSuffix(path.Base(name), path.Ext(name)), "data")
+}
+
+func inCompanies(name string) bool {
+	return isStructured(name) && strings.HasPrefix(strings.ToLower(name), companiesKey+"/")
+}
+
+func (s *Sources) addModule(name, shown string, data []byte) error {
+	text, err := strict.Text(data)
+	if err != nil {
+		return err
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // or the digest would depend on who checked it out
+	parsed, err := ast.ParseModuleWithOpts(shown, string(text), ast.ParserOptions{RegoVersion: ast.RegoV1})
+	if err != nil {
+		return invalid("%v", err)
+	}
+	module := bundle.ModuleFile{URL: name, Path: name, Raw: text, Parsed: parsed}
+	if !engine.IsCustom(parsed) && !engine.IsTest(name, parsed) {
+		module.Path = shown
+		return notCustom(module)
+	}
+	s.bundle.Modules = append(s.bundle.Modules, module)
+	return nil
+}
+
+// addData puts a file's value where OPA would: at the path of its folder.
+func (s *Sources) addData(f file) error {
+	if !isData(f.name) {
+		return fmt.Errorf("would be left out; a company's file is %s/ID/data.json or data.yaml", companiesKey)
+	}
+	encoded, err := strict.ToJSON(f.data)
+	if err != nil {
+		return err
+	}
+	var value any
+	if err := util.UnmarshalJSON(encoded, &value); err != nil {
+		return err
+	}
+	for folder := path.Dir(f.name); folder != "."; folder = path.Dir(folder) {
+		value = map[string]any{path.Base(folder): value}
+	}
+	return merge(s.bundle.Data, value, nil)
+}
+
+// merge joins companies and their documents, but never two parts of one document.
+func merge(into map[string]any, value any, at []string) error {
+	members, isObject := value.(map[string]any)
+	if !isObject || into == nil || len(at) > 2 {
+		return fmt.Errorf("sets %s, which must be an object that only one file sets", strings.Join(append([]string{"data"}, at...), "."))
+	}
+	for key, member := range members {
+		existing, taken := into[key]
+		if inner, _ := existing.(map[string]any); !taken {
+			into[key] = member
+		} else if err := merge(inner, member, append(at, key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

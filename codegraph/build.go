@@ -1,0 +1,205 @@
+package codegraph
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/process"
+	"github.com/regate/regate/internal/refusal"
+)
+
+const (
+	// One company builds one view at a time, so that another's build can always start.
+	concurrentBuilds = 2
+	// A failed build is reported for this long before a call starts another.
+	buildRetryWait = 10 * time.Second
+)
+
+// Progress is how far a build is.
+type Progress struct {
+	Phase   string `json:"phase"`
+	Percent int    `json:"percent"` // of the phase
+}
+
+func (p Progress) String() string {
+	if p.Percent == 0 {
+		return p.Phase
+	}
+	return fmt.Sprintf("%s, %d%%", p.Phase, p.Percent)
+}
+
+type build struct {
+	progress atomic.Pointer[Progress]
+	done     chan struct{}
+	// These are set before done is closed.
+	err   error
+	ended time.Time
+}
+
+func (b *build) finished() bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// builders hands out the right to build.
+type builders struct {
+	all       *semaphore.Weighted
+	companies sync.Map
+}
+
+func (b *builders) enter(ctx context.Context, company string) (leave func(), err error) {
+	entry, _ := b.companies.LoadOrStore(company, semaphore.NewWeighted(1))
+	own, _ := entry.(*semaphore.Weighted)
+	if err := own.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	if err := b.all.Acquire(ctx, 1); err != nil {
+		own.Release(1)
+		return nil, err
+	}
+	return func() { b.all.Release(1); own.Release(1) }, nil
+}
+
+// buildOf returns the view's build, which it starts if need be, or nil if the index is ready.
+func (s *Service) buildOf(v *view) *build {
+	b, isNew := v.currentBuild()
+	if isNew {
+		s.detach(v, func() { s.runBuild(v, b) })
+	}
+	return b
+}
+
+func (v *view) currentBuild() (b *build, isNew bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch last := v.build; {
+	case last != nil && !last.finished():
+		return last, false
+	case v.ready:
+		return nil, false
+	case last != nil && last.err != nil && time.Since(last.ended) < buildRetryWait:
+		return last, false
+	}
+	v.build, v.marker = &build{done: make(chan struct{})}, marker{Checkout: v.mirror.Source}
+	v.build.progress.Store(&Progress{Phase: "waiting for another build"})
+	return v.build, true
+}
+
+func (s *Service) runBuild(v *view, b *build) {
+	defer close(b.done)
+	started := time.Now()
+	err := s.index(v, b)
+	if b.ended = time.Now(); err == nil {
+		s.logger.Info().Str("companyId", v.company).Int("files", v.mirror.Stats().Files).Dur("durationMs", time.Since(started)).Msg("indexed")
+		return
+	}
+	s.logger.Error().Err(err).AnErr("cause", errors.Unwrap(err)).Str("companyId", v.company).Str("checkout", v.mirror.Source).Msg("indexing failed")
+	b.err = explain(err, refusal.IndexFailed, "CodeGraph could not index the repository; the operator's log has the cause")
+	_ = v.markUnusable()
+	_ = os.RemoveAll(v.folder) // half a view would only use up the quota
+	v.mirror.Reset()
+	v.bytes.Store(0)
+}
+
+// index builds a view's copy and its index from nothing but the checkout.
+func (s *Service) index(v *view, b *build) error {
+	leave, err := s.builders.enter(s.life, v.company)
+	if err != nil {
+		return context.Cause(s.life)
+	}
+	defer leave()
+	ctx, cancel := s.indexTime()
+	defer cancel()
+	if err := v.turns.Acquire(ctx, workers); err != nil {
+		return context.Cause(ctx)
+	}
+	defer v.turns.Release(workers)
+
+	b.progress.Store(&Progress{Phase: "finding CodeGraph"})
+	runtime, err := s.launcher.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	s.pool.stopView(v)
+	v.generation = 0
+	if err := errors.Join(v.markUnusable(), os.RemoveAll(v.indexFolder()), os.MkdirAll(v.filesFolder(), 0o700)); err != nil {
+		return err
+	}
+	b.progress.Store(&Progress{Phase: "copying"})
+	v.mirror.Reset()
+	generation, _, err := v.mirror.Refresh(ctx, time.Now())
+	if err != nil {
+		return err
+	}
+	spec, err := s.launcher.spec(runtime, v, "init", "--yes", "--verbose")
+	if err != nil {
+		return err
+	}
+	if err := runIndexer(ctx, spec, b); err != nil {
+		return err
+	}
+	if err := v.markReady(); err != nil {
+		return err
+	}
+	v.generation = generation
+	return s.views.reserve(v, v.bytes.Load())
+}
+
+func (s *Service) indexTime() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(s.life, s.limits.IndexTimeout.Duration(), refusal.New(refusal.IndexFailed,
+		"indexing ran past limits.indexTimeoutMs (%d); narrow the binding, or have the operator raise the limit", s.limits.IndexTimeout))
+}
+
+var progressLine = regexp.MustCompile(`^\[[\d.]+s\] (?:Phase: (\w+)|\s+\d+/\d+ \((\d+)%\))`)
+
+func runIndexer(ctx context.Context, spec process.Spec, b *build) error {
+	b.progress.Store(&Progress{Phase: "starting"})
+	indexer, err := process.Start(spec)
+	if err != nil {
+		return err
+	}
+	defer indexer.Stop()
+	defer context.AfterFunc(ctx, indexer.Stop)()
+
+	var lastLines [8]string
+	for lines, count := bufio.NewScanner(indexer.Stdout), 0; lines.Scan(); count++ {
+		lastLines[count%len(lastLines)] = lines.Text()
+		if match := progressLine.FindStringSubmatch(lines.Text()); match != nil {
+			percent, _ := strconv.Atoi(match[2])
+			b.progress.Store(&Progress{cmp.Or(match[1], b.progress.Load().Phase), percent})
+		}
+	}
+	_, _ = io.Copy(io.Discard, indexer.Stdout)
+	if err := indexer.Wait(); err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("codegraph init: %w: %q %s", err, lastLines, indexer.Stderr()))
+	}
+	return nil
+}
+
+// explain keeps a refusal, and hides any other cause from the caller: it may hold host paths.
+func explain(err error, code refusal.Code, message string) error {
+	if known, ok := errors.AsType[*refusal.Error](err); ok {
+		return known
+	}
+	if errors.Is(err, checkout.ErrMoved) {
+		return refusal.New(refusal.PathInvalid, "the bound folder is gone, unreadable or now leads somewhere else; restore it").Because(err)
+	}
+	return refusal.New(code, "%s", message).Because(err)
+}

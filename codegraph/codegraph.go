@@ -1,0 +1,194 @@
+// Package codegraph answers questions about a checkout with CodeGraph, which
+// never sees the checkout: only a view, a copy of the files that a scope may read.
+package codegraph
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// RepositoryArgument is the one argument that is regate's, and never CodeGraph's.
+const RepositoryArgument = "repository"
+
+const (
+	statusTool = "codegraph_status"
+	filesTool  = "codegraph_files"
+)
+
+// Service keeps the views, their processes and their answers.
+type Service struct {
+	limits   config.Limits
+	logger   zerolog.Logger
+	launcher *launcher
+	views    *catalog
+	pool     *pool
+	answers  *answers
+	builders builders
+
+	life context.Context
+	end  context.CancelCauseFunc
+	work sync.WaitGroup
+}
+
+// New starts no process until a question needs one.
+func New(settings config.Config, logger zerolog.Logger) (*Service, error) {
+	launcher, err := newLauncher(settings)
+	if err != nil {
+		return nil, err
+	}
+	limits := settings.Limits
+	s := &Service{limits: limits, logger: logger, launcher: launcher, answers: newAnswers(limits.AnswerCacheBytes)}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.builders.all = semaphore.NewWeighted(concurrentBuilds)
+	s.pool = &pool{size: limits.MaxProcesses, idle: limits.ProcessIdle.Duration(), life: s.life, start: s.startServer, slots: map[*view]*slot{}}
+	s.views = &catalog{folder: filepath.Join(settings.DataDir, "views"), limits: limits, pool: s.pool, companies: map[string]map[string]*view{}}
+	s.work.Go(s.collect)
+	return s, os.MkdirAll(s.views.folder, 0o700)
+}
+
+// Longest is the most that Ask can take: a call may wait behind slow queries, and run again after one is killed.
+func (s *Service) Longest() time.Duration {
+	return s.limits.IndexWait.Duration() + s.limits.StartupTimeout.Duration() + mostAttempts*s.limits.CallTimeout.Duration()
+}
+
+// Ask answers from the checkout as it is now. The arguments must be canonical.
+func (s *Service) Ask(ctx context.Context, target *Target, tool string, arguments jsontext.Value) (Answer, error) {
+	asked := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, s.Longest())
+	defer cancel()
+	v := s.views.acquire(target)
+	defer s.views.release(v)
+
+	answer, err := s.ask(ctx, v, asked, question{tool: tool, arguments: string(arguments)})
+	if errors.Is(err, errBadIndex) { // and so it is now being rebuilt
+		answer, err = s.ask(ctx, v, asked, question{tool: tool, arguments: string(arguments)})
+	}
+	switch {
+	case err == nil:
+		answer.Commit = v.head.Commit(target.checkout)
+		return answer, nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return Answer{}, refusal.New(refusal.Timeout, "the call waited too long behind this repository's other queries; try again").After(time.Second)
+	case ctx.Err() != nil:
+		return Answer{}, context.Cause(ctx)
+	}
+	return Answer{}, explain(err, refusal.CodeGraphUnavailable, "CodeGraph failed on this repository; try again, or have the operator look at regate's log")
+}
+
+func (s *Service) ask(ctx context.Context, v *view, asked time.Time, q question) (answer Answer, err error) {
+	if err := s.awaitIndex(ctx, v); err != nil {
+		return answer, err
+	}
+	generation, fresh := v.mirror.Check(asked)
+	if !fresh {
+		if generation, err = s.refresh(ctx, v, asked); err != nil {
+			return answer, err
+		}
+	}
+	q.generation = generation
+	return s.answers.share(ctx, q, func(ctx context.Context, deliver func(Answer, error)) {
+		s.detach(v, func() { deliver(s.query(ctx, v, q)) })
+	})
+}
+
+// awaitIndex waits briefly for a build, and then says how far it is.
+func (s *Service) awaitIndex(ctx context.Context, v *view) error {
+	b := s.buildOf(v)
+	if b == nil {
+		return nil
+	}
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(s.limits.IndexWait.Duration()):
+		return refusal.New(refusal.Indexing, "the repository is being indexed (%s); ask again shortly", b.progress.Load()).After(2 * time.Second)
+	}
+}
+
+// refresh levels the copy and the index with the checkout. Once begun, it outlives its caller.
+func (s *Service) refresh(ctx context.Context, v *view, asked time.Time) (uint64, error) {
+	if err := v.turns.Acquire(ctx, workers); err != nil {
+		return 0, err
+	}
+	var generation uint64
+	done := make(chan error, 1)
+	s.detach(v, func() {
+		defer v.turns.Release(workers)
+		err := s.sync(v, asked)
+		generation = v.generation
+		done <- err
+	})
+	select {
+	case err := <-done:
+		return generation, err
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+}
+
+func (s *Service) sync(v *view, asked time.Time) error {
+	ctx, cancel := s.indexTime()
+	defer cancel()
+	generation, changed, err := v.mirror.Refresh(ctx, asked)
+	if v.generation = generation; err != nil || changed == nil {
+		return err
+	}
+	// A process that starts later catches up by itself.
+	if slot := s.pool.running(ctx, v); slot != nil {
+		defer s.pool.release(slot)
+		if err := slot.server.sync(ctx, changed); err != nil {
+			s.logger.Warn().Err(err).Str("companyId", v.company).Msg("a sync failed, so CodeGraph restarts")
+			slot.stop(err)
+		}
+	}
+	if !v.isReady() {
+		return errBadIndex
+	}
+	return v.markReady()
+}
+
+// detach runs work that keeps its view on disk, and that Close waits for.
+func (s *Service) detach(v *view, work func()) {
+	s.views.retain(v)
+	s.work.Go(func() {
+		defer s.views.release(v)
+		work()
+	})
+}
+
+func (s *Service) collect() {
+	for every := max(min(s.limits.ViewRetention.Duration(), s.limits.ProcessIdle.Duration())/2, 100*time.Millisecond); ; {
+		select {
+		case <-time.After(every):
+			s.views.collect()
+		case <-s.life.Done():
+			return
+		}
+	}
+}
+
+// StopProcesses stops a company's processes, and counts them. The next call starts one again.
+func (s *Service) StopProcesses(company string) int {
+	return s.pool.stopWhere(func(v *view) bool { return v.company == company })
+}
+
+// Close stops every build and process. Call it once no call is in flight.
+func (s *Service) Close() {
+	s.end(refusal.New(refusal.Unavailable, "regate is shutting down").After(time.Second))
+	s.pool.stopWhere(func(*view) bool { return true })
+	s.work.Wait()
+	s.views.close()
+}

@@ -1,0 +1,91 @@
+package codegraph
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/process"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/policies"
+)
+
+// How many queries one process runs at once.
+const workers = 2
+
+//go:embed hook.cjs
+var hook []byte
+
+// With no PATH and no GIT_DIR, CodeGraph finds no git to run.
+var environment = []string{
+	"PATH=/nonexistent", "GIT_DIR=/dev/null", "OPENSSL_CONF=/dev/null", "NO_COLOR=1", "LANG=C.UTF-8",
+	"DO_NOT_TRACK=1", "CODEGRAPH_TELEMETRY=0", "CODEGRAPH_NO_UPDATE_CHECK=1", "CODEGRAPH_NO_DOWNLOAD=1",
+	"CODEGRAPH_NO_DAEMON=1", "CODEGRAPH_NO_WATCHDOG=1",
+	"CODEGRAPH_EXPLORE_DEDUP=0",                  // one caller's earlier answers would shorten another's
+	"CODEGRAPH_CATCHUP_GATE_TIMEOUT_MS=0",        // never answer before catching up
+	"CODEGRAPH_QUERY_BUSY_TIMEOUT_MS=2000000000", // "busy" comes back as a success; we keep the time
+	"CODEGRAPH_QUERY_POOL_SIZE=" + strconv.Itoa(workers),
+	"CODEGRAPH_MCP_TOOLS=" + strings.Join(policies.ToolNames, ","),
+}
+
+// launcher says how CodeGraph is run on a view.
+type launcher struct {
+	settings config.Config
+	hookFile string
+
+	mu    sync.Mutex
+	found Runtime
+}
+
+func newLauncher(settings config.Config) (*launcher, error) {
+	l := &launcher{settings: settings, hookFile: filepath.Join(settings.DataDir, "codegraph", "hook.cjs")}
+	if err := os.MkdirAll(filepath.Dir(l.hookFile), 0o700); err != nil {
+		return nil, err
+	}
+	return l, os.WriteFile(l.hookFile, hook, 0o600)
+}
+
+// runtime keeps looking until CodeGraph is there, so installing it needs no restart.
+func (l *launcher) runtime(ctx context.Context) (Runtime, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.found.Folder != "" {
+		return l.found, nil
+	}
+	var err error
+	if l.found, err = Find(l.settings); errors.Is(err, ErrMissing) && l.settings.AutoInstall {
+		l.found, err = Install(ctx, l.settings)
+	}
+	if err != nil {
+		return Runtime{}, refusal.New(refusal.CodeGraphUnavailable,
+			"CodeGraph is not installed on regate's host; the operator can run `regate doctor --install`").Because(err)
+	}
+	return l.found, nil
+}
+
+// spec confines CodeGraph to its runtime and one view. Only the index is writable.
+func (l *launcher) spec(runtime Runtime, v *view, args ...string) (process.Spec, error) {
+	// A killed process leaves these, and its id may be another's by now.
+	leftovers, _ := os.ReadDir(v.indexFolder())
+	for _, entry := range leftovers {
+		if ending := filepath.Ext(entry.Name()); ending == ".pid" || ending == ".lock" {
+			_ = os.Remove(filepath.Join(v.indexFolder(), entry.Name()))
+		}
+	}
+	scratch := filepath.Join(v.folder, "tmp")
+	err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700), os.MkdirAll(v.indexFolder(), 0o700))
+	return process.Spec{
+		Path:  runtime.node(),
+		Args:  append([]string{"--liftoff-only", "--disable-warning=ExperimentalWarning", "--require", l.hookFile, runtime.script()}, args...),
+		Dir:   v.filesFolder(),
+		Env:   append([]string{"HOME=" + scratch, "TMPDIR=" + scratch}, environment...),
+		Read:  []string{runtime.Folder, l.hookFile, v.filesFolder()},
+		Write: []string{v.indexFolder(), scratch},
+	}, err
+}

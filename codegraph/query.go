@@ -1,0 +1,115 @@
+package codegraph
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/upstream"
+)
+
+const (
+	// A query that crashes its process each time must not do so for ever.
+	mostAttempts = 3
+
+	firstBackOff   = 100 * time.Millisecond
+	longestBackOff = 5 * time.Second
+)
+
+// query runs one question. ctx ends only its waiting: CodeGraph cannot be interrupted.
+func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error) {
+	if err := v.turns.Acquire(ctx, 1); err != nil {
+		return Answer{}, err
+	}
+	defer v.turns.Release(1)
+	if q.generation = v.generation; q.generation == 0 {
+		return Answer{}, errBadIndex
+	}
+	for failures := 0; ; {
+		raw, err := s.attempt(ctx, v, q)
+		_, explained := errors.AsType[*refusal.Error](err)
+		switch {
+		case err == nil:
+			answer, err := s.shape(v, q.tool, raw)
+			if err == nil && !raw.IsError && q.tool != statusTool {
+				s.answers.keep(q, answer)
+			}
+			return answer, err
+		case !v.isReady():
+			return Answer{}, errBadIndex
+		case explained || ctx.Err() != nil:
+			return Answer{}, err
+		case errors.Is(err, errEvicted) || errors.Is(err, errRunaway): // no fault of this query
+		default:
+			s.logger.Warn().Err(err).Str("companyId", v.company).Str("tool", q.tool).Msg("CodeGraph failed, and restarts")
+			if failures++; failures == mostAttempts {
+				return Answer{}, err
+			}
+		}
+	}
+}
+
+func (s *Service) attempt(ctx context.Context, v *view, q question) (result, error) {
+	slot, err := s.pool.acquire(ctx, v)
+	if err != nil {
+		return result{}, err
+	}
+	defer s.pool.release(slot)
+
+	// Of two queries that run out of time together, one may only have been held up by the other.
+	own := &runaway{}
+	defer time.AfterFunc(s.limits.CallTimeout.Duration(), func() { slot.stop(own) }).Stop()
+	raw, err := slot.server.call(slot.life, q.tool, jsontext.Value(q.arguments))
+	switch _, explained := errors.AsType[*refusal.Error](err); {
+	case err == nil:
+		v.crashes.Store(0)
+		return raw, nil
+	case explained:
+		return raw, err
+	case errors.Is(err, upstream.ErrTooLarge):
+		slot.stop(err)
+		return raw, refusal.New(refusal.TooLarge, "%v; ask a narrower question", upstream.ErrTooLarge)
+	}
+	slot.stop(err)
+	cause := context.Cause(slot.life)
+	if stopper, _ := errors.AsType[*runaway](cause); stopper == own {
+		return raw, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d), and was stopped; ask a narrower question", q.tool, s.limits.CallTimeout)
+	}
+	if !errors.Is(cause, errEvicted) && !errors.Is(cause, errRunaway) {
+		v.crashes.Add(1)
+	}
+	return raw, cause
+}
+
+// runaway is errRunaway with an identity.
+type runaway struct{ _ byte }
+
+func (*runaway) Error() string { return errRunaway.Error() }
+
+func (*runaway) Unwrap() error { return errRunaway }
+
+// startServer is how the pool starts a view's process.
+func (s *Service) startServer(ctx context.Context, v *view) (*server, error) {
+	if crashes := v.crashes.Load(); crashes > 1 {
+		select {
+		case <-time.After(min(firstBackOff<<min(crashes-2, 10), longestBackOff)):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, s.limits.StartupTimeout.Duration(), refusal.New(refusal.CodeGraphUnavailable,
+		"CodeGraph did not start within limits.startupTimeoutMs (%d); try again, or have the operator raise the limit", s.limits.StartupTimeout))
+	defer cancel()
+	started, err := s.launcher.startServer(ctx, v)
+	if errors.Is(err, errBadIndex) {
+		s.logger.Warn().Err(err).Str("companyId", v.company).Msg("an index is damaged, and is rebuilt")
+		err = errors.Join(err, v.markUnusable())
+	}
+	if err != nil && ctx.Err() == nil {
+		v.crashes.Add(1)
+	}
+	return started, err
+}

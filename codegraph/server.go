@@ -1,0 +1,151 @@
+package codegraph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/upstream"
+	"github.com/regate/regate/policies"
+)
+
+// Past this many paths, one scan of the view is cheaper.
+const mostScopedPaths = 200
+
+// errBadIndex means that the process cannot use its index.
+var errBadIndex = errors.New("the index is unusable")
+
+var indexTrouble = regexp.MustCompile(`^regate hook: |^Error: codegraph worker could not open|` +
+	`^Error: Tool execution failed: (database disk image is malformed|file is not a database|no such table|disk I/O error)`)
+
+// server is one `codegraph serve` on one view.
+type server struct {
+	*upstream.Stdio
+	hostPaths *strings.Replacer
+}
+
+// result is a tool result of CodeGraph's, which is always text.
+type result struct {
+	Content    []content      `json:"content"`
+	Structured jsontext.Value `json:"structuredContent,omitzero"`
+	IsError    bool           `json:"isError,omitzero"`
+}
+
+type content struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+// startServer returns once the index is verified, and level with the view.
+func (l *launcher) startServer(ctx context.Context, v *view) (*server, error) {
+	runtime, err := l.runtime(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := l.spec(runtime, v, "serve", "--mcp", "--no-watch")
+	if err != nil {
+		return nil, err
+	}
+	stdio, err := upstream.StartStdio(spec, l.settings.Limits.MaxUpstreamMessageBytes, nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{stdio, strings.NewReplacer(v.filesFolder()+"/", "", v.filesFolder(), ".", v.folder, ".", runtime.Folder, "codegraph")}
+	if err := s.open(ctx); err != nil {
+		s.Stop()
+		return nil, fmt.Errorf("%w; its output: %s", err, s.Stderr())
+	}
+	return s, nil
+}
+
+func (s *server) open(ctx context.Context) error {
+	if _, err := upstream.Initialize(ctx, s); err != nil {
+		return err
+	}
+	if err := s.order(ctx, map[string]any{"open": true}); err != nil {
+		return err
+	}
+	tools, err := upstream.ListTools(ctx, s)
+	if err != nil {
+		return err
+	}
+	if differing := differFromCatalog(tools); len(differing) > 0 {
+		return refusal.New(refusal.CodeGraphUnavailable,
+			"this CodeGraph's tools differ from those that regate governs: %s; the operator should install version %s",
+			strings.Join(differing, ", "), Version)
+	}
+	return nil
+}
+
+// differFromCatalog names the tools that we do not know, or would send the wrong arguments.
+// A small repository lists only three tools, so a missing one shows when it is called.
+func differFromCatalog(definitions []jsontext.Value) (differing []string) {
+	type schema struct {
+		Properties map[string]jsontext.Value `json:"properties"`
+	}
+	for _, definition := range definitions {
+		var theirs struct {
+			Name   string `json:"name"`
+			Schema schema `json:"inputSchema"`
+		}
+		var ours schema
+		same := json.Unmarshal(definition, &theirs) == nil && json.Unmarshal(policies.Tools[theirs.Name].InputSchema, &ours) == nil
+		for argument := range ours.Properties {
+			same = same && (argument == RepositoryArgument || theirs.Schema.Properties[argument] != nil)
+		}
+		if !same {
+			differing = append(differing, theirs.Name)
+		}
+	}
+	return differing
+}
+
+// sync brings the index level with these changes to the view.
+func (s *server) sync(ctx context.Context, changed []string) error {
+	isIgnoreFile := func(name string) bool { return path.Base(name) == ".gitignore" }
+	if len(changed) > mostScopedPaths || slices.ContainsFunc(changed, isIgnoreFile) {
+		changed = nil
+	}
+	return s.order(ctx, map[string]any{"paths": changed})
+}
+
+// order speaks to the hook. No agent can: the policy drops unknown arguments.
+func (s *server) order(ctx context.Context, order map[string]any) error {
+	arguments, err := json.Marshal(map[string]any{"regate": order}, jsonrpc.Lenient)
+	if err != nil {
+		return err
+	}
+	answer, err := s.call(ctx, statusTool, arguments)
+	if err == nil && len(answer.Content) > 0 {
+		return refusal.New(refusal.CodeGraphUnavailable, "regate cannot keep this CodeGraph's index current; the operator should install version %s", Version)
+	}
+	return err
+}
+
+func (s *server) call(ctx context.Context, tool string, arguments jsontext.Value) (answer result, err error) {
+	raw, err := upstream.CallTool(ctx, s, tool, arguments, nil)
+	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return answer, refusal.New(refusal.CodeGraphUnavailable, "CodeGraph refused %s: %s", tool, s.hostPaths.Replace(rejected.Message))
+	} else if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(raw, &answer, jsonrpc.Lenient); err != nil {
+		return answer, err
+	}
+	for i, part := range answer.Content {
+		if answer.IsError && indexTrouble.MatchString(part.Text) {
+			return answer, fmt.Errorf("%w: %s", errBadIndex, part.Text)
+		}
+		answer.Content[i].Text = s.hostPaths.Replace(part.Text)
+	}
+	return answer, nil
+}

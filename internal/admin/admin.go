@@ -1,0 +1,49 @@
+// Package admin is what people do to a company, for the REST API and the console alike.
+// The door checks the caller's role and company; every change is recorded with its author.
+package admin
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/tenants"
+)
+
+// Service holds what the operations need.
+type Service struct {
+	DB         *store.DB
+	Log        *audit.Log
+	Identities *identity.Service
+	Tenants    *tenants.Registry
+	CodeGraph  *codegraph.Service
+	Bundles    *bundles.Keeper
+}
+
+// Companies lists those that the caller can see.
+func (s *Service) Companies(ctx context.Context, by *identity.Credential) ([]string, error) {
+	if by.Role != identity.Operator {
+		return []string{by.CompanyID}, nil
+	}
+	ids, err := store.CompanyIDs(ctx, s.DB)
+	ids = slices.AppendSeq(slices.DeleteFunc(ids, func(id string) bool { return id == audit.Instance }), maps.Keys(s.Tenants.Release().Companies))
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+// repin checks the folders that a change would newly bind, and writes where they lead.
+func repin(by *identity.Credential, proposed *tenants.Tenant, edit *tenants.Edit) error {
+	pinned, problems, err := proposed.Repin(by.Role != identity.Operator)
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(pinned.Pins, proposed.Pins) {
+		edit.Put(tenants.PinsKind, pinned.Pins)
+	}
+	return tenants.Refuse(problems)
+}

@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/review"
+	"github.com/regate/regate/internal/tenants"
+)
+
+func (s *Service) propose(ctx context.Context, by *identity.Credential, company string, document *governance.Document) (*tenants.Tenant, review.Proposal, error) {
+	current, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, review.Proposal{}, err
+	}
+	proposal, err := review.Propose(current, document, by.Role != identity.Operator)
+	return current, proposal, err
+}
+
+// Lint checks a document against this host's folders, and stores nothing.
+func (s *Service) Lint(ctx context.Context, by *identity.Credential, company string, document *governance.Document) ([]review.Finding, error) {
+	_, proposal, err := s.propose(ctx, by, company, document)
+	if err != nil {
+		return nil, err
+	}
+	return review.Lint(ctx, proposal)
+}
+
+// Diff says who would gain and lose what if the document replaced the company's.
+func (s *Service) Diff(ctx context.Context, by *identity.Credential, company string, document *governance.Document) (review.Diff, error) {
+	current, proposal, err := s.propose(ctx, by, company, document)
+	if err != nil {
+		return review.Diff{}, err
+	}
+	return review.Compare(ctx, current, proposal.Tenant)
+}
+
+// ReplayRequest proposes a document, a bundle, both or neither.
+type ReplayRequest struct {
+	// CompanyID may be left out by the operator, for every company, unless a document is proposed.
+	CompanyID  string         `json:"companyId,omitempty"`
+	Governance jsontext.Value `json:"governance,omitzero"`
+	Bundle     []byte         `json:"bundle,omitzero"`
+	AgentID    string         `json:"agentId,omitempty"`
+	Tool       string         `json:"tool,omitempty"`
+	Since      time.Time      `json:"since,omitzero"`
+	Until      time.Time      `json:"until,omitzero"`
+}
+
+// Replay lists the recorded decisions that a proposal would change.
+func (s *Service) Replay(ctx context.Context, by *identity.Credential, request ReplayRequest) (*review.Report, error) {
+	company, err := by.Company(request.CompanyID)
+	companies := []string{company}
+	if request.CompanyID == "" && request.Governance == nil {
+		companies, err = s.Companies(ctx, by)
+	}
+	if err != nil {
+		return nil, err
+	}
+	replay := &review.Replay{Log: s.Log, Tenants: s.Tenants, Release: s.Bundles.Release}
+	if request.Bundle != nil {
+		if replay.Bundle, err = s.Bundles.Preview(ctx, request.Bundle, by.Role == identity.Operator); err != nil {
+			return nil, err
+		}
+	}
+	if request.Governance != nil {
+		document, err := governance.Parse(request.Governance)
+		if err != nil {
+			return nil, err
+		}
+		_, proposal, err := s.propose(ctx, by, company, document)
+		if err != nil {
+			return nil, err
+		}
+		replay.Document = &proposal
+	}
+	return replay.Run(ctx, companies, audit.Filter{AgentID: request.AgentID, Tool: request.Tool, Since: request.Since, Until: request.Until})
+}

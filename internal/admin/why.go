@@ -1,0 +1,156 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/tenants"
+)
+
+// How many versions back a rule's author is looked for.
+const blameDepth = 500
+
+// Why is an event, and for a decision, who is behind it.
+type Why struct {
+	Event      audit.Element        `json:"event"`
+	Rules      []Rule               `json:"rules"`
+	Governance *Authorship          `json:"governance,omitzero"`
+	Credential *identity.Credential `json:"credential,omitzero"`
+	Bundle     *bundles.Summary     `json:"bundle,omitzero"`
+}
+
+// Rule is a step of the trace, with who last changed its rule before the call.
+type Rule struct {
+	engine.Step `json:",inline"`
+	Authorship  `json:",inline"`
+}
+
+// Authorship is who wrote something, and when.
+type Authorship struct {
+	Author    string    `json:"author,omitempty"`
+	WrittenAt time.Time `json:"writtenAt,omitzero"`
+	Version   int64     `json:"version,omitzero"`
+}
+
+func authorOf(d store.Document) Authorship {
+	return Authorship{d.Author, time.UnixMilli(d.CreatedAt).UTC(), d.Version}
+}
+
+// Why explains one event from the data as it stood then.
+func (s *Service) Why(ctx context.Context, by *identity.Credential, id string) (*Why, error) {
+	event, err := s.Log.Find(ctx, id)
+	if err != nil {
+		return nil, err
+	} else if !by.Sees(event.CompanyID) {
+		return nil, audit.NoSuchEvent(id)
+	}
+	why := &Why{Event: event}
+	if !audit.IsDecision(event.Action) {
+		return why, nil
+	}
+	var record gateway.Record
+	if err := json.Unmarshal(event.Details, &record); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(record.Trace, &why.Rules); err != nil {
+		return nil, err
+	}
+	if why.Credential, err = s.Identities.Find(ctx, record.CredentialID); err != nil {
+		return nil, err
+	}
+	if why.Bundle, err = bundles.Find(ctx, s.DB, record.PolicyRevision); err != nil {
+		return nil, err
+	}
+	return why, s.attribute(ctx, why, record.DataVersion)
+}
+
+func (s *Service) attribute(ctx context.Context, why *Why, version int64) error {
+	company := why.Event.CompanyID
+	stored, err := s.Tenants.StoredAt(ctx, company, version)
+	if err != nil {
+		return err
+	}
+	var fromBundle Authorship
+	if why.Bundle != nil {
+		fromBundle = Authorship{Author: fmt.Sprintf("bundle %d", why.Bundle.Revision), WrittenAt: why.Bundle.ActivatedAt}
+	}
+	if stored.Governance != nil {
+		why.Governance = new(authorOf(stored.Written[tenants.GovernanceKind]))
+	}
+	for i := range why.Rules {
+		switch rule := &why.Rules[i]; {
+		case rule.Scope == "instance_defaults":
+			rule.Author = "the operator's configuration"
+		case rule.Scope == "call" || rule.Scope == "policy" || rule.Rule == "governance" || rule.Effect == "refuse" && rule.Scope == "project_binding" && !strings.Contains(rule.Rule, "."):
+			rule.Author = "the built-in policy"
+		case rule.Rule == "suspension":
+			err = s.blame(ctx, company, tenants.SuspensionsKind, version, rule, suspensionOf(why.Event.AgentID))
+		case rule.Rule == "settings.enabled":
+			rule.Authorship = authorOf(stored.Written[switchedOffIn(stored.Settings)])
+		case rule.Scope == "custom" || stored.Governance == nil:
+			rule.Authorship = fromBundle
+		default:
+			err = s.blame(ctx, company, tenants.GovernanceKind, version, rule, fieldOf(rule.Rule))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func switchedOffIn(layers tenants.Layers) string {
+	if enabled := layers.Operator.Enabled; enabled != nil && !*enabled {
+		return tenants.OperatorSettingsKind
+	}
+	return tenants.CompanySettingsKind
+}
+
+// blame goes back through a document's versions for as long as the part that matters stays the same.
+func (s *Service) blame(ctx context.Context, company, kind string, version int64, rule *Rule, part func(body string) string) error {
+	var wanted string
+	for depth := range blameDepth {
+		document, err := store.DocumentAt(ctx, s.DB, company, kind, version)
+		if err != nil || document.Body == "" {
+			return err
+		}
+		if found := part(document.Body); depth == 0 {
+			wanted = found
+		} else if found != wanted {
+			break
+		}
+		rule.Authorship, version = authorOf(document), document.Version-1
+	}
+	return nil
+}
+
+func suspensionOf(agentID string) func(string) string {
+	return func(body string) string {
+		var suspended map[string]bool
+		_ = json.Unmarshal([]byte(body), &suspended) // we wrote it
+		return fmt.Sprint(suspended[agentID])
+	}
+}
+
+func fieldOf(rule string) func(string) string {
+	name, _, _ := strings.Cut(rule, " (")
+	return func(body string) string {
+		var document governance.Document
+		_ = json.Unmarshal([]byte(body), &document) // we wrote it
+		fields := document.Fields()
+		maps.DeleteFunc(fields, func(field, _ string) bool { return field != name && !strings.HasPrefix(field, name+".") })
+		return fmt.Sprint(fields)
+	}
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	stdjson "encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/regate/regate/schemas"
+)
+
+var (
+	customPackage = ast.MustParseRef("data.regate.custom")
+	argumentsRef  = ast.MustParseRef("input.arguments")
+	customSets    = []string{"deny", "require_approval"}
+	dataRoots     = []string{"regate", "companies", "catalog", "instance"}
+)
+
+// IsCustom reports whether a module is regate.custom, or under it.
+func IsCustom(module *ast.Module) bool { return module.Package.Path.HasPrefix(customPackage) }
+
+// IsBuiltIn reports whether a module claims one of the built-in policy's packages.
+func IsBuiltIn(module *ast.Module) bool {
+	for _, own := range builtIn() {
+		if own.Package.Equal(module.Package) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsTest reports whether a module is only for `opa test`. A file that also refuses calls is not.
+func IsTest(file string, module *ast.Module) bool {
+	named := strings.HasSuffix(strings.ToLower(file), "_test.rego") || strings.HasSuffix(module.Package.Path.String(), "_test")
+	return named && !slices.ContainsFunc(module.Rules, isCustomSet)
+}
+
+func isCustomSet(rule *ast.Rule) bool {
+	return slices.Contains(customSets, rule.Head.Ref()[0].String())
+}
+
+// CheckCustom refuses rules that fail the input's schema, use a forbidden built-in, or could never take effect.
+func CheckCustom(modules Modules) error {
+	var schema any
+	if err := stdjson.Unmarshal(schemas.Custom, &schema); err != nil {
+		return err
+	}
+	types := ast.NewSchemaSet()
+	types.Put(ast.SchemaRootRef, schema)
+	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithSchemas(types)
+	if compiler.Compile(modules); compiler.Failed() {
+		return explainCompile(compiler.Errors)
+	}
+	var problems ast.Errors
+	complain := func(at *ast.Location, format string, args ...any) {
+		problems = append(problems, ast.NewError(ast.CompileErr, at, format, args...))
+	}
+	for _, name := range slices.Sorted(maps.Keys(compiler.Modules)) {
+		for _, rule := range compiler.Modules[name].Rules {
+			switch ref := rule.Head.Ref(); {
+			case !isCustomSet(rule):
+			case !rule.Module.Package.Path.Equal(customPackage):
+				complain(rule.Location, "%v is only asked in package regate.custom; move it there", ref[0])
+			case rule.Head.RuleKind() != ast.MultiValue || len(ref) > 1:
+				complain(rule.Location, "%v must be a set; write `%[1]v contains {...} if {...}`", ref[0])
+			}
+			ast.WalkRefs(rule, func(ref ast.Ref) bool {
+				if root, ok := keyAt(ref, 1); ok && ref.HasPrefix(ast.DefaultRootRef) && !slices.Contains(dataRoots, root) {
+					complain(rule.Location, "data.%s does not exist in regate; keep constants in the rules", root)
+				}
+				return false
+			})
+		}
+	}
+	if problems != nil {
+		return problems
+	}
+	return nil
+}
+
+func explainCompile(problems ast.Errors) error {
+	for _, problem := range problems {
+		if name, ok := strings.CutPrefix(problem.Message, "undefined function "); ok && ast.BuiltinMap[name] != nil {
+			problem.Message = fmt.Sprintf("the built-in %s is forbidden: a rule may depend on its input alone (the time is input.now)", name)
+		}
+	}
+	return problems
+}
+
+func keyAt(ref ast.Ref, position int) (string, bool) {
+	if len(ref) <= position {
+		return "", false
+	}
+	key, ok := ref[position].Value.(ast.String)
+	return string(key), ok
+}
+
+func customOf(compiler *ast.Compiler) Modules {
+	modules := maps.Clone(compiler.Modules)
+	maps.DeleteFunc(modules, func(_ string, module *ast.Module) bool { return !IsCustom(module) })
+	return modules
+}
+
+// ReadsArgument reports whether a custom rule could look at an argument whose name matches.
+func (p *Policy) ReadsArgument(matches func(name string) bool) (reads bool) {
+	for _, module := range p.custom {
+		ast.WalkRefs(module, func(ref ast.Ref) bool {
+			_, inputKeyKnown := keyAt(ref, 1)
+			if name, known := keyAt(ref, 2); ref.HasPrefix(argumentsRef) {
+				reads = reads || !known || matches(name)
+			} else if ref.HasPrefix(ast.InputRootRef) && !inputKeyKnown {
+				reads = true
+			}
+			return reads
+		})
+	}
+	return reads
+}

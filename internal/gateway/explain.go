@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/pathrules"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/policies"
+)
+
+// Explanation is a decision that was not recorded, with how it came about.
+type Explanation struct {
+	Decision `json:",inline"`
+	Trace    jsontext.Value   `json:"trace"`
+	Groups   []string         `json:"groups"`
+	Files    *pathrules.Rules `json:"files,omitzero"`
+	File     *FileVerdict     `json:"file,omitzero"`
+	OPATrace []string         `json:"opaTrace,omitempty"`
+}
+
+// FileVerdict says whether an agent can see one file.
+type FileVerdict struct {
+	Path     string           `json:"path"`
+	Visible  bool             `json:"visible"`
+	HiddenBy *pathrules.Hider `json:"hiddenBy,omitzero"`
+	Message  string           `json:"message"`
+}
+
+// Detail is what an explanation may add.
+type Detail struct {
+	File     string `json:"file,omitempty"`
+	OPATrace bool   `json:"opaTrace,omitzero"`
+}
+
+// Explain decides as Call would, and records nothing.
+func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (*Explanation, error) {
+	tenant, actor, err := g.current(ctx, request.Caller, request.Claimed)
+	if err != nil {
+		return nil, err
+	}
+	d := g.decide(tenant, request.question(actor))
+	e := &Explanation{Decision: *d, Trace: d.trace()}
+	if scope := d.facts.Scope; scope != nil {
+		e.Groups, e.Files = scope.Groups, &scope.Files
+	}
+	if detail.OPATrace {
+		_, e.OPATrace, _ = tenant.FreshVerdict(d.facts.Input) // the decision already reports a failure
+	}
+	if detail.File != "" {
+		e.File, err = judgeFile(ctx, d, detail.File)
+	}
+	return e, err
+}
+
+func (g *Gateway) current(ctx context.Context, caller *identity.Credential, claimed identity.Actor) (*tenants.Tenant, identity.Actor, error) {
+	actor, err := caller.ActAs(claimed)
+	if err != nil {
+		return nil, actor, err
+	}
+	tenant, err := g.Tenants.Current(ctx, actor.CompanyID)
+	return tenant, actor, err
+}
+
+func judgeFile(ctx context.Context, d *Decision, file string) (*FileVerdict, error) {
+	if !filepath.IsLocal(file) {
+		return nil, refusal.New(refusal.InvalidRequest, "file is %s; give a path inside the repository, without a leading / or a ..", strict.Quote(file))
+	}
+	verdict, target := &FileVerdict{Path: path.Clean(file)}, d.facts.Target
+	if target == nil {
+		verdict.Message = "no repository answers this agent: " + d.Message
+		return verdict, nil
+	}
+	if hider := target.Matcher().Hides(verdict.Path); hider != nil {
+		verdict.HiddenBy, verdict.Message = hider, fmt.Sprintf("hidden by %q in %s (scope %s)", hider.Pattern, hider.Rule, hider.Scope)
+		if hider.Pattern == "" {
+			verdict.Message = fmt.Sprintf("hidden, because it matches nothing in %s (scope %s)", hider.Rule, hider.Scope)
+		}
+		return verdict, nil
+	}
+	onlyThis := pathrules.Compile(pathrules.Rules{Allow: []pathrules.List{{Patterns: []string{pathrules.Literal(verdict.Path)}}}}, nil)
+	found, err := checkout.List(ctx, target.Checkout(), onlyThis)
+	if verdict.Visible, verdict.Message = len(found) > 0, "visible"; !verdict.Visible {
+		verdict.Message = "no scope hides it, but it is not in the view: it does not exist, a .gitignore excludes it, or it is a symlink"
+	}
+	return verdict, err
+}
+
+// Tools returns the definition of each tool that the policy would let an actor call.
+func (g *Gateway) Tools(ctx context.Context, caller *identity.Credential, claimed identity.Actor) ([]jsontext.Value, error) {
+	tenant, actor, err := g.current(ctx, caller, claimed)
+	if err != nil || tenant.Release.Awaited {
+		return nil, err
+	}
+	scope, err := tenant.Scope(actor.AgentID, actor.ProjectID)
+	if err != nil {
+		return nil, err
+	}
+	var tools []jsontext.Value
+	for _, name := range scope.EffectiveTools {
+		tools = append(tools, definitions()[name])
+	}
+	return tools, nil
+}
+
+var definitions = sync.OnceValue(func() map[string]jsontext.Value {
+	all := map[string]jsontext.Value{}
+	for _, name := range policies.ToolNames {
+		all[name], _ = json.Marshal(struct { // the catalog is valid JSON
+			Name          string `json:"name"`
+			policies.Tool `json:",inline"`
+			Annotations   jsontext.Value `json:"annotations"`
+		}{name, policies.Tools[name], jsontext.Value(`{"readOnlyHint":true,"destructiveHint":false,"idempotentHint":true,"openWorldHint":false}`)})
+	}
+	return all
+})

@@ -1,0 +1,144 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/redact"
+	"github.com/regate/regate/internal/refusal"
+)
+
+const (
+	// Longer arguments are recorded by their hash and their start.
+	longestRecordedArguments = 16 << 10
+	mostDroppedKeys          = 32
+)
+
+// Record is the details of a decision's audit event: enough to replay it.
+type Record struct {
+	Decision         string   `json:"decision"`
+	ReasonCode       string   `json:"reasonCode"`
+	Message          string   `json:"message,omitempty"`
+	Tool             string   `json:"tool"`
+	ProjectKey       string   `json:"projectKey,omitempty"`
+	AppliedScopes    []string `json:"appliedScopes,omitempty"`
+	MatchedPolicyIDs []string `json:"matchedPolicyIds"`
+	Door             string   `json:"door"`
+	CredentialID     string   `json:"credentialId"`
+	PolicyRevision   int64    `json:"policyRevision"`
+	DataVersion      int64    `json:"dataVersion"`
+
+	Input            engine.Input   `json:"input"`
+	Arguments        jsontext.Value `json:"arguments,omitzero"`
+	ArgumentsStart   string         `json:"argumentsStart,omitempty"`
+	ArgumentsHash    string         `json:"argumentsHash"`
+	ArgumentsProblem string         `json:"argumentsProblem,omitempty"`
+	DroppedArguments []string       `json:"droppedArguments,omitempty"`
+	Redactions       []string       `json:"redactions,omitempty"`
+
+	Trace    jsontext.Value `json:"trace"`
+	Deadline time.Time      `json:"deadline,omitzero"`
+	Outcome  string         `json:"outcome,omitempty"`
+}
+
+// Outcome is the details of an allowed call's second record.
+type Outcome struct {
+	Outcome          string       `json:"outcome"`
+	DurationMs       float64      `json:"durationMs"`
+	ResultChars      int          `json:"resultChars"`
+	FilesServed      []string     `json:"filesServed"`
+	Commit           string       `json:"commit,omitempty"`
+	Cached           bool         `json:"cached,omitzero"`
+	ResultRedactions []string     `json:"resultRedactions,omitempty"`
+	ErrorCode        refusal.Code `json:"errorCode,omitempty"`
+	Error            string       `json:"error,omitempty"`
+}
+
+// event gives the decision its id.
+func (g *Gateway) event(d *Decision, request Request, toRun bool) (audit.Event, error) {
+	input := d.facts.Input
+	record := Record{
+		Decision: d.Decision, ReasonCode: d.ReasonCode, Tool: input.Tool.Name, MatchedPolicyIDs: d.MatchedPolicyIDs,
+		Door: request.Door, CredentialID: request.Caller.ID, PolicyRevision: d.PolicyRevision, DataVersion: d.tenant.Version,
+		Input: input, Trace: d.trace(),
+	}
+	if d.Access != nil {
+		record.ProjectKey, record.AppliedScopes = d.ProjectKey, d.AppliedScopes
+	}
+	if !d.Allowed {
+		record.Message = d.Message
+	}
+	record.noteArguments(d)
+	action := audit.Decided
+	if toRun && d.Allowed {
+		action, record.Deadline = audit.CallAllowed, input.Now.Add(g.CodeGraph.Longest())
+	} else if toRun {
+		action, record.Outcome = audit.CallDenied, "denied"
+	}
+	event, err := audit.NewEvent(input.Actor.CompanyID, action, &record)
+	event.AgentID, event.RunID, event.Tool = input.Actor.AgentID, input.Actor.RunID, recordedName(input.Tool.Name)
+	event.Details, _ = redact.JSON(event.Details) // messages quote arguments
+	d.ID = event.ID
+	return event, err
+}
+
+func (r *Record) noteArguments(d *Decision) {
+	sent, canonical := d.facts.Input.Arguments, d.Arguments
+	if d.verdict.Arguments.Given() {
+		r.DroppedArguments = sent.KeysNotIn(d.verdict.Arguments)
+	} else { // the policy failed, so nothing was sanitized; replay needs them all the same
+		canonical = sent.Without("projectPath").Canonical()
+	}
+	r.DroppedArguments = slices.Clip(r.DroppedArguments[:min(len(r.DroppedArguments), mostDroppedKeys)])
+	for i, key := range r.DroppedArguments {
+		r.DroppedArguments[i] = fmt.Sprintf("%.64s", key)
+	}
+	sum := sha256.Sum256(canonical)
+	r.ArgumentsHash, r.ArgumentsProblem = hex.EncodeToString(sum[:]), sent.Problem
+	r.Arguments, r.Redactions = redact.JSON(canonical)
+	// Two keys can redact to one, which is no longer JSON that we would read.
+	if len(r.Arguments) > longestRecordedArguments || r.Redactions != nil && !r.Arguments.IsValid() {
+		r.Arguments, r.ArgumentsStart = nil, fmt.Sprintf("%.1000s", []byte(r.Arguments))
+	}
+}
+
+func recordedName(tool string) string {
+	clean, _ := redact.JSON([]byte(tool))
+	return string(clean)
+}
+
+func (g *Gateway) recordOutcome(d *Decision, result result, err error, took time.Duration) {
+	outcome := result.outcome
+	outcome.Outcome, outcome.DurationMs = "success", float64(took.Microseconds())/1000
+	line := g.Logger.Info()
+	if err != nil {
+		failure := refusal.From(err)
+		outcome.ErrorCode, outcome.Error = failure.Code, failure.Message
+		line = g.Logger.Warn().Str("errorCode", string(failure.Code)).Err(errors.Unwrap(failure))
+	}
+	switch {
+	case outcome.ErrorCode == refusal.Timeout:
+		outcome.Outcome = "timeout"
+	case outcome.ErrorCode == refusal.Cancelled:
+		outcome.Outcome = "cancelled"
+	case err != nil || result.isError:
+		outcome.Outcome = "failure"
+	}
+	event := audit.Event{ID: d.ID, CompanyID: d.tenant.ID, CreatedAt: time.Now().UTC(), Action: audit.Finished}
+	if event.Details, err = json.Marshal(&outcome, jsontext.AllowInvalidUTF8(true)); err == nil {
+		err = g.Log.Later(event)
+	}
+	if err != nil {
+		d.describe(g.Logger.Error()).Err(err).Msg("a call's outcome could not be recorded")
+	}
+	d.describe(line).Str("outcome", outcome.Outcome).Float64("durationMs", outcome.DurationMs).Msg("called")
+}

@@ -1,0 +1,91 @@
+// Package review shows what a change would do before it is made: lint, diff and replay.
+// Each asks the policy itself, so none can disagree with a real call.
+package review
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/pathrules"
+	"github.com/regate/regate/internal/tenants"
+)
+
+// Proposal is a company as it would be with another document.
+type Proposal struct {
+	*tenants.Tenant
+	// Problems are why the document's new bindings would be refused.
+	Problems []string
+}
+
+// Propose checks the bindings as a write would, so that no folder is read that the author could not bind.
+func Propose(current *tenants.Tenant, document *governance.Document, byCompany bool) (Proposal, error) {
+	stored := current.Stored
+	stored.Governance, stored.Pins = document, current.AllPins()
+	proposed, problems, err := current.Unbundled().With(stored).Repin(byCompany)
+	return Proposal{proposed, problems}, err
+}
+
+// Standalone is an empty company on no service, whose roots are the documents' own folders.
+func Standalone(ctx context.Context, documents ...*governance.Document) (*tenants.Tenant, error) {
+	settings := config.Default()
+	settings.DataDir = "/nonexistent/regate"
+	for _, document := range documents {
+		for binding := range maps.Values(document.Projects) {
+			settings.AllowedProjectRoots = append(settings.AllowedProjectRoots, binding.Path)
+		}
+	}
+	host, err := tenants.NewHost(settings)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := engine.Compile(ctx, nil, settings.Limits.PolicyTimeout.Duration())
+	return host.Tenant("standalone", tenants.Stored{}, &tenants.Release{Policy: policy}), err
+}
+
+// trees lists each checkout's files once.
+type trees struct {
+	mu    sync.Mutex
+	files map[string][]string
+}
+
+// of is empty for a checkout that cannot be read.
+func (t *trees) of(ctx context.Context, target *codegraph.Target) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	files, known := t.files[target.Checkout()]
+	if !known {
+		files, _ = checkout.List(ctx, target.Checkout(), pathrules.Compile(pathrules.Rules{}, nil))
+		if t.files == nil {
+			t.files = map[string][]string{}
+		}
+		t.files[target.Checkout()] = files
+	}
+	return files
+}
+
+// targets returns a view of each repository that a path is bound to, if it may be read.
+func targets(t *tenants.Tenant, path string, rules pathrules.Rules) (all []*codegraph.Target) {
+	if folder, _, _ := t.Folder(path); folder != "" {
+		for _, key := range checkout.Repositories(folder) {
+			all = append(all, t.Target(folder, key, rules))
+		}
+	}
+	return all
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
+}
+
+func isInside(inner, outer string) bool {
+	relative, err := filepath.Rel(outer, inner)
+	return err == nil && filepath.IsLocal(relative)
+}

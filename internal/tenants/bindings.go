@@ -1,0 +1,156 @@
+package tenants
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/pathrules"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+// WorkspaceKey is the binding key of a project's workspace.
+const WorkspaceKey = "workspace"
+
+// Binding is a folder that the company's agents can be sent to.
+type Binding struct {
+	ProjectKey  string `json:"projectKey"`
+	ProjectID   string `json:"projectId,omitempty"` // of a workspace
+	DisplayName string `json:"displayName,omitempty"`
+	Path        string `json:"-"`
+}
+
+// Field is where the binding's path is written.
+func (b Binding) Field() string {
+	if b.ProjectID != "" {
+		return "workspaces." + b.ProjectID
+	}
+	return "projects." + b.ProjectKey + ".path"
+}
+
+// Bindings lists the document's bindings, and then both layers' workspaces.
+func (t *Tenant) Bindings() (bindings []Binding) {
+	if t.Document != nil {
+		for key, binding := range governance.InOrder(t.Document.Projects) {
+			bindings = append(bindings, Binding{ProjectKey: key, DisplayName: binding.DisplayName, Path: binding.Path})
+		}
+	}
+	workspaces := maps.Collect(maps.All(t.Settings.Company.Workspaces))
+	maps.Copy(workspaces, t.Settings.Operator.Workspaces)
+	for project, path := range governance.InOrder(workspaces) {
+		bindings = append(bindings, Binding{ProjectKey: WorkspaceKey, ProjectID: project, Path: path})
+	}
+	return bindings
+}
+
+// Repin returns the tenant with a pin for each of its bindings, and what is wrong
+// with the new ones. A path that was bound already keeps its pin: else any edit
+// would adopt a symlink that has since been put in the folder's place.
+func (t *Tenant) Repin(byCompany bool) (pinned *Tenant, problems []string, err error) {
+	stored := t.Stored
+	stored.Pins = map[string]Pin{}
+	for _, binding := range t.Bindings() {
+		pin, known := t.Pins[binding.Path]
+		if !known && t.IsBundled() && binding.ProjectID == "" {
+			continue
+		}
+		if !known {
+			pin = Pin{Resolved: resolve(binding.Path), ByCompany: byCompany}
+			info, statErr := os.Stat(binding.Path)
+			problem, err := t.judge(binding.Path, pin, statErr == nil && info.IsDir())
+			if err != nil {
+				return nil, nil, err
+			} else if problem != "" {
+				problems = append(problems, fmt.Sprintf("%s: %s %s", binding.Field(), strict.Quote(binding.Path), problem))
+			}
+		}
+		stored.Pins[binding.Path] = pin
+	}
+	return t.With(stored), problems, nil
+}
+
+// Refuse turns Repin's problems into one refusal.
+func Refuse(problems []string) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return refusal.New(refusal.PathInvalid, "%s", strings.Join(problems[:min(len(problems), 10)], "\n"))
+}
+
+func (t *Tenant) judge(path string, pin Pin, exists bool) (string, error) {
+	data, err := t.data()
+	if err != nil {
+		return "", err
+	}
+	return t.Release.Policy.BindingProblem(data, engine.Folder{Path: path, Resolved: pin.Resolved, Exists: exists, AddedByCompany: pin.ByCompany})
+}
+
+// Pin is the path itself for a bundle's binding: nobody was there to see where a symlink led.
+func (t *Tenant) Pin(path string) Pin {
+	return cmp.Or(t.Pins[path], Pin{Resolved: filepath.Clean(path)})
+}
+
+// Folder returns where a bound path leads, unless the facts say that it may not be read.
+func (t *Tenant) Folder(path string) (folder string, facts engine.Repository, err error) {
+	pin := t.Pin(path)
+	problem, known := t.problems.Load(path)
+	if !known {
+		if problem, err = t.judge(path, pin, true); err != nil {
+			return "", facts, err
+		}
+		t.problems.Store(path, problem)
+	}
+	if facts.Problem, _ = problem.(string); facts.Problem != "" {
+		return "", facts, nil
+	}
+	if resolved, err := filepath.EvalSymlinks(path + "/."); err != nil || resolved != pin.Resolved {
+		return "", engine.Repository{Moved: true}, nil
+	}
+	return pin.Resolved, facts, nil
+}
+
+// Baseline is a binding's file rules for an agent that nothing names.
+func (t *Tenant) Baseline(binding Binding) (pathrules.Rules, error) {
+	data, err := t.data()
+	if err != nil {
+		return pathrules.Rules{}, err
+	}
+	if binding.ProjectID != "" {
+		binding.ProjectKey = "" // a workspace has no policy of its own
+	}
+	return t.Release.Policy.Baseline(data, binding.ProjectKey)
+}
+
+// Anchors returns a checkout's path from each of the company's bindings that contains it.
+func (t *Tenant) Anchors(checkout string) (anchors []string) {
+	for _, binding := range t.Bindings() {
+		if inner, inside := strings.CutPrefix(checkout, t.Pin(binding.Path).Resolved+"/"); inside {
+			anchors = append(anchors, inner)
+		}
+	}
+	slices.Sort(anchors)
+	return slices.Compact(anchors)
+}
+
+// MayIndex reports whether an admin has permitted a repository of a bound folder.
+func (t *Tenant) MayIndex(folder, key string) bool {
+	return slices.ContainsFunc(t.Permits, func(permit Permit) bool {
+		return permit.Folder == folder && (permit.Key == "" || permit.Key == key || strings.HasPrefix(key, permit.Key+"/"))
+	})
+}
+
+// AllPins has a pin for each binding, a bundle's included.
+func (t *Tenant) AllPins() map[string]Pin {
+	pins := map[string]Pin{}
+	for _, binding := range t.Bindings() {
+		pins[binding.Path] = t.Pin(binding.Path)
+	}
+	return pins
+}

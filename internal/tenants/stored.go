@@ -1,0 +1,93 @@
+package tenants
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/store"
+)
+
+// The kinds of a company's documents.
+const (
+	GovernanceKind       = "governance"
+	OperatorSettingsKind = "settings/operator"
+	CompanySettingsKind  = "settings/company"
+	SuspensionsKind      = "suspensions"
+	PinsKind             = "pins"
+	PermitsKind          = "permits"
+)
+
+// Stored is a company's documents at one version. It is shared, so nobody may change it.
+type Stored struct {
+	Version int64
+	// Written says who wrote each kind of document last. The bodies are left out.
+	Written map[string]store.Document
+
+	Governance *governance.Document
+	Settings   Layers
+	Suspended  map[string]bool
+	Pins       map[string]Pin // by the path as it is written
+	Permits    []Permit
+}
+
+// Layers are a company's settings, apart by who set them.
+type Layers struct {
+	Operator governance.Settings `json:"operator"`
+	Company  governance.Settings `json:"company"`
+}
+
+// Pin is where a path led when it was bound.
+type Pin struct {
+	Resolved  string `json:"resolved"`
+	ByCompany bool   `json:"byCompany,omitzero"`
+}
+
+// Permit lets a repository be indexed, with the checkouts and worktrees inside it.
+type Permit struct {
+	Folder string `json:"folder"`
+	Key    string `json:"key"`
+}
+
+// with returns the state after some documents were written.
+func (s Stored) with(documents []store.Document, version int64) (Stored, error) {
+	s.Version, s.Written = version, maps.Collect(maps.All(s.Written))
+	for _, document := range documents {
+		if err := s.apply(document.Kind, document.Body); err != nil {
+			return s, fmt.Errorf("the stored document %s, version %d: %w", document.Kind, document.Version, err)
+		}
+		document.Body = ""
+		s.Written[document.Kind] = document
+	}
+	return s, nil
+}
+
+func (s *Stored) apply(kind, body string) error {
+	switch kind {
+	case GovernanceKind:
+		return replace(&s.Governance, body)
+	case OperatorSettingsKind:
+		return replace(&s.Settings.Operator, body)
+	case CompanySettingsKind:
+		return replace(&s.Settings.Company, body)
+	case SuspensionsKind:
+		return replace(&s.Suspended, body)
+	case PinsKind:
+		return replace(&s.Pins, body)
+	case PermitsKind:
+		return replace(&s.Permits, body)
+	}
+	return fmt.Errorf("this regate does not know the kind %q; run a newer one", kind)
+}
+
+// replace never decodes into the old value, which an earlier version shares.
+func replace[T any](field *T, body string) (err error) {
+	var fresh T
+	if body != "" {
+		err = json.Unmarshal([]byte(body), &fresh)
+	}
+	*field = fresh
+	return err
+}

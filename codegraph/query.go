@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/refusal"
-	"github.com/regate/regate/internal/upstream"
 )
 
 const (
@@ -69,9 +69,9 @@ func (s *Service) attempt(ctx context.Context, v *view, q question) (result, err
 		return raw, nil
 	case explained:
 		return raw, err
-	case errors.Is(err, upstream.ErrTooLarge):
+	case errors.Is(err, jsonrpc.ErrTooLarge):
 		slot.stop(err)
-		return raw, refusal.New(refusal.TooLarge, "%v; ask a narrower question", upstream.ErrTooLarge)
+		return raw, refusal.New(refusal.TooLarge, "%v; ask a narrower question", jsonrpc.ErrTooLarge)
 	}
 	slot.stop(err)
 	cause := context.Cause(slot.life)

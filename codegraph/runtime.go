@@ -22,6 +22,10 @@ const Version = "1.6.1"
 // ErrMissing means that no CodeGraph was found, and that Install would mend it.
 var ErrMissing = errors.New("CodeGraph " + Version + " is not installed; run `regate doctor --install`, or set autoInstall")
 
+// ErrNoNPM means that Install cannot run.
+var ErrNoNPM = errors.New("npm is needed to install CodeGraph, and is not on PATH; " +
+	"install Node.js, which includes it (https://nodejs.org, `apt install npm` or `brew install node`)")
+
 // npm names the package for each platform in Node's own terms.
 var platformPackage = "codegraph-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 
@@ -102,8 +106,7 @@ func packageIn(prefix string) string {
 func Install(ctx context.Context, settings config.Config) (Runtime, error) {
 	npm, err := exec.LookPath("npm")
 	if err != nil {
-		return Runtime{}, errors.New("npm is needed to install CodeGraph, and is not on PATH; " +
-			"install Node.js, which includes it (https://nodejs.org, `apt install npm` or `brew install node`)")
+		return Runtime{}, ErrNoNPM
 	}
 	target := installFolder(settings)
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {

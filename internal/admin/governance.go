@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,11 +117,8 @@ type Version struct {
 	Document  jsontext.Value `json:"document,omitzero"`
 }
 
-// History lists the stored document's versions, newest first. A before of 0 starts at the latest.
+// History lists the stored document's versions, newest first.
 func (s *Service) History(ctx context.Context, company string, before int64, limit int) ([]Version, error) {
-	if before == 0 {
-		before = math.MaxInt64
-	}
 	documents, err := store.History(ctx, s.DB, company, tenants.GovernanceKind, before, limit)
 	versions := make([]Version, len(documents))
 	for i, d := range documents {

@@ -47,6 +47,7 @@ type ReplayRequest struct {
 	Governance jsontext.Value `json:"governance,omitzero"`
 	Bundle     []byte         `json:"bundle,omitzero"`
 	AgentID    string         `json:"agentId,omitempty"`
+	RunID      string         `json:"runId,omitempty"`
 	Tool       string         `json:"tool,omitempty"`
 	Since      time.Time      `json:"since,omitzero"`
 	Until      time.Time      `json:"until,omitzero"`
@@ -79,5 +80,5 @@ func (s *Service) Replay(ctx context.Context, by *identity.Credential, request R
 		}
 		replay.Document = &proposal
 	}
-	return replay.Run(ctx, companies, audit.Filter{AgentID: request.AgentID, Tool: request.Tool, Since: request.Since, Until: request.Until})
+	return replay.Run(ctx, companies, audit.Filter{AgentID: request.AgentID, RunID: request.RunID, Tool: request.Tool, Since: request.Since, Until: request.Until})
 }

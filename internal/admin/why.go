@@ -28,7 +28,9 @@ type Why struct {
 	Rules      []Rule               `json:"rules"`
 	Governance *Authorship          `json:"governance,omitzero"`
 	Credential *identity.Credential `json:"credential,omitzero"`
-	Bundle     *bundles.Summary     `json:"bundle,omitzero"`
+	// Parent is the agent's token that opened the session.
+	Parent *identity.Credential `json:"parentCredential,omitzero"`
+	Bundle *bundles.Summary     `json:"bundle,omitzero"`
 }
 
 // Rule is a step of the trace, with who last changed its rule before the call.
@@ -69,6 +71,11 @@ func (s *Service) Why(ctx context.Context, by *identity.Credential, id string) (
 	}
 	if why.Credential, err = s.Identities.Find(ctx, record.CredentialID); err != nil {
 		return nil, err
+	}
+	if why.Credential != nil && why.Credential.Parent != "" {
+		if why.Parent, err = s.Identities.Find(ctx, why.Credential.Parent); err != nil {
+			return nil, err
+		}
 	}
 	if why.Bundle, err = bundles.Find(ctx, s.DB, record.PolicyRevision); err != nil {
 		return nil, err

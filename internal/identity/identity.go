@@ -36,6 +36,7 @@ var (
 	Inspect    = Permission{Operator, Admin, Bridge, Auditor}
 	Approve    = Permission{Operator, Admin, Bridge, Approver}
 	CallTools  = Permission{Operator, Bridge, Agent}
+	SpeakMCP   = Permission{Bridge, Agent}
 	StartRuns  = Permission{Operator, Admin, Bridge, Agent}
 	Anyone     = Permission{Operator, Admin, Bridge, Auditor, Approver, Agent}
 )

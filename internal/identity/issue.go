@@ -92,9 +92,15 @@ func (s *Service) OpenSession(by *Credential, request SessionRequest) (Issued, e
 		}
 		session.Parent = by.ID
 	}
-	issued, err := s.issue(by, session)
-	issued.SessionID = issued.ID
-	return issued, err
+	return s.issue(by, session)
+}
+
+// Listed is the credential as the API shows it, without its token.
+func (c *Credential) Listed() Issued {
+	if c.Kind == Session {
+		return Issued{Credential: *c, SessionID: c.ID}
+	}
+	return Issued{Credential: *c}
 }
 
 func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
@@ -102,7 +108,8 @@ func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
 		return Issued{}, err
 	}
 	c.ID, c.IssuedBy, c.CreatedAt = audit.NewID(), by.Author(), time.Now().UTC()
-	issued := Issued{Credential: c, Secret: NewSecret()}
+	issued := c.Listed()
+	issued.Secret = NewSecret()
 	body, err := json.Marshal(c)
 	if err != nil {
 		return Issued{}, err
@@ -125,13 +132,14 @@ func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
 }
 
 // Revoke ends a credential, and the sessions that it opened as an agent.
-// An agent may end only its own sessions.
-func (s *Service) Revoke(ctx context.Context, by *Credential, kind Kind, id string) (*Credential, error) {
+// An agent may end only its own sessions. A company, if one is named, must be the credential's.
+func (s *Service) Revoke(ctx context.Context, by *Credential, company string, kind Kind, id string) (*Credential, error) {
 	c, err := s.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if c == nil || c.Kind != kind || !by.Sees(c.CompanyID) || by.Role == Agent && by.ID != c.ID && by.ID != c.Parent {
+	if c == nil || c.Kind != kind || !by.Sees(c.CompanyID) || cmp.Or(company, c.CompanyID) != c.CompanyID ||
+		by.Role == Agent && by.ID != c.ID && by.ID != c.Parent {
 		return nil, refusal.New(refusal.NotFound, "there is no %s %s", kind, strict.Quote(id))
 	}
 	if !c.RevokedAt.IsZero() {

@@ -2,20 +2,23 @@
 package jsonrpc
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/strict"
 )
 
 // Message is a request, a notification or a response.
 type Message struct {
-	Version string         `json:"jsonrpc"`
-	ID      jsontext.Value `json:"id,omitzero"`
-	Method  string         `json:"method,omitempty"`
-	Params  jsontext.Value `json:"params,omitzero"`
-	Result  jsontext.Value `json:"result,omitzero"`
-	Error   *Error         `json:"error,omitzero"`
+	Version string
+	ID      jsontext.Value
+	Method  string
+	Params  jsontext.Value
+	Result  jsontext.Value
+	Error   *Error
 }
 
 // Error is a response's error.
@@ -31,18 +34,53 @@ func (e *Error) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.
 // judged elsewhere or not at all.
 var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// Parse reads one message.
-func Parse(data []byte) (Message, error) {
-	var message Message
-	err := json.Unmarshal(data, &message, Lenient)
+// Parse reads one message. Its parts share data's memory.
+func Parse(data []byte) (message Message, err error) {
+	err = strict.Members(data, func(name string, value jsontext.Value) error {
+		switch name {
+		case "jsonrpc":
+			return json.Unmarshal(value, &message.Version)
+		case "method":
+			return json.Unmarshal(value, &message.Method)
+		case "error":
+			return json.Unmarshal(value, &message.Error, Lenient)
+		case "id":
+			message.ID = value
+		case "params":
+			message.Params = value
+		case "result":
+			message.Result = value
+		}
+		return nil
+	})
 	return message, err
 }
 
-// Encode writes the message on one line, with its line feed.
+// Encode writes the message on one line, with its line feed. Its parts must be valid JSON.
 func (m Message) Encode() []byte {
-	m.Version = "2.0"
-	line, _ := json.Marshal(m, Lenient, jsontext.PreserveRawStrings(true)) // its parts are valid JSON
-	return append(line, '\n')
+	line := append(make([]byte, 0, 96+len(m.Params)+len(m.Result)), `{"jsonrpc":"2.0"`...)
+	add := func(key string, value jsontext.Value) {
+		if value == nil {
+			return
+		}
+		// A line break between tokens would end the message, and can stand nowhere else.
+		if bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, '\r') >= 0 {
+			value = value.Clone()
+			_ = value.Compact(Lenient)
+		}
+		line = append(append(line, key...), value...)
+	}
+	add(`,"id":`, m.ID)
+	if m.Method != "" {
+		line, _ = jsontext.AppendQuote(append(line, `,"method":`...), m.Method)
+	}
+	add(`,"params":`, m.Params)
+	add(`,"result":`, m.Result)
+	if m.Error != nil {
+		encoded, _ := json.Marshal(m.Error, Lenient)
+		add(`,"error":`, encoded)
+	}
+	return append(line, "}\n"...)
 }
 
 // Failure is the error response to a request, or to one whose id is unknown.

@@ -4,9 +4,11 @@ package review
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/regate/regate/codegraph"
@@ -33,8 +35,41 @@ func Propose(current *tenants.Tenant, document *governance.Document, byCompany b
 	return Proposal{proposed, problems}, err
 }
 
-// Standalone is an empty company on no service, whose roots are the documents' own folders.
-func Standalone(ctx context.Context, documents ...*governance.Document) (*tenants.Tenant, error) {
+// LintAlone needs no service. It only warns of a folder, because this may not be the host that has it.
+func LintAlone(ctx context.Context, document *governance.Document) ([]Finding, error) {
+	empty, err := standalone(ctx, document)
+	if err != nil {
+		return nil, err
+	}
+	proposal, err := Propose(empty, document, false)
+	if err != nil {
+		return nil, err
+	}
+	findings, err := Lint(ctx, proposal)
+	for i, finding := range findings {
+		if finding.Severity == Error && strings.HasSuffix(finding.Message, "does not exist, or is not a folder") {
+			findings[i].Severity, findings[i].Message = Warning, finding.Message+" on this host"
+		}
+	}
+	return findings, err
+}
+
+// CompareAlone needs no service, and so knows nothing of its defaults, settings or suspensions.
+func CompareAlone(ctx context.Context, before, after *governance.Document) (Diff, error) {
+	empty, err := standalone(ctx, before, after)
+	if err != nil {
+		return Diff{}, err
+	}
+	old, oldErr := Propose(empty, before, false)
+	next, nextErr := Propose(empty, after, false)
+	if err := errors.Join(oldErr, nextErr); err != nil {
+		return Diff{}, err
+	}
+	return Compare(ctx, old.Tenant, next.Tenant)
+}
+
+// standalone is an empty company on no service, whose roots are the documents' own folders.
+func standalone(ctx context.Context, documents ...*governance.Document) (*tenants.Tenant, error) {
 	settings := config.Default()
 	settings.DataDir = "/nonexistent/regate"
 	for _, document := range documents {

@@ -17,9 +17,6 @@ import (
 // ErrClosed wraps the reason why a connection ended with requests in flight.
 var ErrClosed = errors.New("the connection to the server ended")
 
-// ErrTooLarge means that the server sent a message past the limit.
-var ErrTooLarge = errors.New("the server sent a message larger than limits.maxUpstreamMessageBytes")
-
 // Peer matches responses to requests on a stream that carries many of each.
 type Peer struct {
 	outbox chan []byte

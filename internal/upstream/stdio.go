@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -30,10 +31,10 @@ func StartStdio(spec process.Spec, maxMessageBytes int, notify func(jsonrpc.Mess
 		lines := bufio.NewScanner(child.Stdout)
 		lines.Buffer(nil, maxMessageBytes)
 		for lines.Scan() {
-			peer.receive(lines.Bytes())
+			peer.receive(bytes.Clone(lines.Bytes()))
 		}
 		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			peer.close(ErrTooLarge)
+			peer.close(jsonrpc.ErrTooLarge)
 		}
 		peer.close(cmp.Or(lines.Err(), io.EOF))
 	}()

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/strict"
+)
+
+func (a *app) agent() *cobra.Command {
+	request := identity.TokenRequest{Role: identity.Agent}
+	add := a.inCompany("add AGENT", "Give an agent a lasting token, which is shown once", "regate agent add --company acme ada",
+		func(ctx context.Context, s session, args []string) error {
+			request.AgentID = args[0]
+			return a.issue(ctx, s, request)
+		})
+	add.Flags().StringVar(&request.ProjectID, "project", "", "the `id` of the project that the token works in")
+	list := a.inCompany("list", "List the agents that the document or a token names", "regate agent list --company acme",
+		func(ctx context.Context, s session, _ []string) error {
+			var agents []admin.Agent
+			if err := s.Get(ctx, s.path("/agents"), &agents); err != nil {
+				return err
+			}
+			return a.show(agents, func() {
+				table(agents, "No agent yet. Add one with `regate agent add NAME`.", "AGENT\tSTATE\tGROUPS\tBINDING\tTOOLS\tTOKENS", func(agent admin.Agent) []any {
+					state := map[bool]string{true: "suspended", false: "active"}[agent.Suspended]
+					return []any{agent.AgentID, state, agent.Groups, agent.ProjectKey, len(agent.EffectiveTools), agent.TokenIDs}
+				})
+			})
+		})
+	return group("agent", "Add agents, and switch them off and on", add, list,
+		a.switchAgent("suspend", "Stop an agent's next call, and all after it", "suspended"),
+		a.switchAgent("resume", "Lift an agent's suspension", "resumed"))
+}
+
+func (a *app) switchAgent(verb, short, done string) *cobra.Command {
+	return a.inCompany(verb+" AGENT", short, "regate agent "+verb+" --company acme ada", func(ctx context.Context, s session, args []string) error {
+		var agents []admin.Agent
+		if err := s.Get(ctx, s.path("/agents"), &agents); err != nil {
+			return err
+		}
+		var answer map[string]any
+		if err := s.Post(ctx, s.path("/agents/%s/"+verb, args[0]), nil, &answer); err != nil {
+			return err
+		}
+		known := make([]string, len(agents))
+		for i, agent := range agents {
+			known[i] = agent.AgentID
+		}
+		return a.show(answer, func() {
+			if say("Agent %s is %s.", args[0], done); !slices.Contains(known, args[0]) {
+				say("No document or lasting token names this agent%s.", strict.Suggest(args[0], known))
+			}
+		})
+	})
+}
+
+func (a *app) issue(ctx context.Context, s session, request identity.TokenRequest) error {
+	request.CompanyID = s.company
+	var issued identity.Issued
+	if err := s.Post(ctx, "/api/tokens", request, &issued); err != nil {
+		return err
+	}
+	return a.show(issued, func() {
+		say("The token of %s %s, shown only now (id %s):\n\n%s", string(issued.Role), issued.Name, issued.ID, issued.Secret)
+		if issued.Role == identity.Agent {
+			say("\nFor an MCP client:\n")
+			_ = printJSON(clientBlock(s.URL, "regate", issued.Secret))
+		}
+	})
+}
+
+func (a *app) token() *cobra.Command {
+	add := a.inCompany("add ROLE [NAME]", "Issue a token for an admin, approver, auditor or bridge", "regate token add --company acme admin grace",
+		func(ctx context.Context, s session, args []string) error {
+			return a.issue(ctx, s, identity.TokenRequest{Role: identity.Role(args[0]), Name: optional(args, 1)})
+		})
+	list := a.inCompany("list", "List the tokens that work", "regate token list --company acme", func(ctx context.Context, s session, _ []string) error {
+		var tokens []identity.Credential
+		if err := s.Get(ctx, client.Query("/api/tokens", "companyId", s.company), &tokens); err != nil {
+			return err
+		}
+		return a.show(tokens, func() {
+			table(tokens, "No token yet.", "ID\tROLE\tNAME\tCREATED\tISSUED BY", func(t identity.Credential) []any {
+				return []any{t.ID, t.Role, t.Name, t.CreatedAt, t.IssuedBy}
+			})
+		})
+	})
+	revoke := a.withCompany(command("revoke ID", "End a token, and the sessions that its agent opened with it", "regate token revoke 0199c5e4-...",
+		func(ctx context.Context, args []string) error {
+			service, err := a.client()
+			if err != nil {
+				return err
+			}
+			var revoked identity.Credential
+			if err := service.Call(ctx, http.MethodDelete, client.Query(client.Path("/api/tokens/%s", args[0]), "companyId", a.company), nil, &revoked); err != nil {
+				return err
+			}
+			return a.show(revoked, func() { say("The token of %s %s is revoked.", string(revoked.Role), revoked.Name) })
+		}))
+	return group("token", "Issue, list and revoke tokens", add, list, revoke)
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/internal/config"
+)
+
+func (a *app) bundle() *cobra.Command {
+	var out string
+	keygen := command("keygen", "Make a pair of keys to sign bundles with", "regate bundle keygen --out keys", func(context.Context, []string) error {
+		private, public := filepath.Join(out, bundles.PrivateKeyFile), filepath.Join(out, bundles.PublicKeyFile)
+		if err := bundles.Keygen(out); err != nil {
+			return err
+		}
+		return a.show(map[string]string{"privateKey": private, "publicKey": public}, func() {
+			say("Wrote %s, which signs and must stay secret, and %s, for bundle.publicKey.", private, public)
+		})
+	})
+	keygen.Flags().StringVar(&out, "out", ".", "the `folder` to write them into")
+	status := command("status", "Show which bundle serves, and why a later one does not", "regate bundle status", func(ctx context.Context, _ []string) error {
+		return a.policyStatus(ctx, http.MethodGet, "/api/policy/status", nil)
+	})
+	return group("bundle", "Build, sign and publish policy bundles", a.build(), keygen, a.verifyBundle(), a.push(), status)
+}
+
+// withConfig is for the commands that need the configuration's limits, and no service.
+func (a *app) withConfig(do func(context.Context, config.Config, []string) error) action {
+	return func(ctx context.Context, args []string) error {
+		settings, err := a.config()
+		if err != nil {
+			return err
+		}
+		return do(ctx, settings, args)
+	}
+}
+
+func (a *app) build() *cobra.Command {
+	var (
+		key, source, out string
+		revision         int64
+	)
+	c := command("build [DIR...]", "Test the built-in policy with each folder's rules and data, then pack and sign them",
+		"regate bundle build --key keys/private.pem --revision 7 --source $(git rev-parse HEAD) --out bundle.tar.gz rules",
+		a.withConfig(func(ctx context.Context, settings config.Config, folders []string) error {
+			if key == "" || revision < 1 {
+				return errors.New("--key and --revision are required: the private key's file, and a whole number above the last bundle's")
+			}
+			sources, err := bundles.ReadSources(folders, settings.Limits.MaxBundleBytes)
+			if err != nil {
+				return err
+			}
+			if _, err := sources.Test(ctx); err != nil {
+				return err
+			}
+			archive, err := sources.Pack(revision, source, key)
+			if err != nil {
+				return err
+			}
+			if err := writeWhole(out, archive); err != nil {
+				return err
+			}
+			sources.Revision, sources.Commit = revision, source
+			return a.showBundle("Wrote "+out, sources.Content)
+		}))
+	c.Flags().StringVar(&key, "key", "", "the private key's `file`")
+	c.Flags().Int64Var(&revision, "revision", 0, "a whole number above the last bundle's")
+	c.Flags().StringVar(&source, "source", "", "the `commit` that the sources are at, for audit why")
+	c.Flags().StringVar(&out, "out", "bundle.tar.gz", "the `file` to write")
+	return c
+}
+
+// writeWhole never shows half a file to a service that polls it.
+func writeWhole(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	staged := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".new")
+	defer os.Remove(staged)
+	if err := os.WriteFile(staged, data, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(staged, name)
+}
+
+func (a *app) showBundle(verdict string, content *bundles.Content) error {
+	return a.show(content.Summary, func() {
+		say("%s: revision %d, %d rule files, %d companies\ndigest %s", verdict, content.Revision, len(content.Rules), len(content.Companies), content.Digest)
+		if content.Commit != "" {
+			say("source %s", content.Commit)
+		}
+	})
+}
+
+func (a *app) verifyBundle() *cobra.Command {
+	var keyFile string
+	c := command("verify FILE", "Check a bundle as the service would", "regate bundle verify --key keys/public.pem bundle.tar.gz",
+		a.withConfig(func(ctx context.Context, settings config.Config, args []string) error {
+			if keyFile = cmp.Or(keyFile, settings.Bundle.PublicKey); keyFile == "" {
+				return errors.New("--key is required: the public key's file")
+			}
+			keys, keysErr := bundles.ReadKeys(keyFile)
+			archive, archiveErr := bundles.ReadArchive(args[0], settings.Limits.MaxBundleBytes)
+			if err := errors.Join(keysErr, archiveErr); err != nil {
+				return err
+			}
+			content, err := bundles.Open(archive, keys, settings.Limits.MaxBundleBytes)
+			if err == nil {
+				_, err = content.Release(ctx, settings.Limits.PolicyTimeout.Duration())
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			return a.showBundle("Verified "+args[0], content)
+		}))
+	c.Flags().StringVar(&keyFile, "key", "", "the public key's `file`")
+	return c
+}
+
+func (a *app) push() *cobra.Command {
+	return command("push FILE [REGISTRY]", "Activate a bundle on the service, or publish it to an OCI registry with REGATE_BUNDLE_TOKEN",
+		"regate bundle push bundle.tar.gz\nregate bundle push bundle.tar.gz oci://registry.example.com/acme/policy:live",
+		a.withConfig(func(ctx context.Context, settings config.Config, args []string) error {
+			archive, err := bundles.ReadArchive(args[0], settings.Limits.MaxBundleBytes)
+			switch {
+			case err != nil:
+				return err
+			case len(args) == 1:
+				return a.policyStatus(ctx, http.MethodPut, "/api/policy/bundle", archive)
+			case !strings.HasPrefix(args[1], bundles.OCIScheme):
+				return fmt.Errorf("the registry must start with %s; for a service, set REGATE_URL", bundles.OCIScheme)
+			}
+			content, err := bundles.Open(archive, nil, settings.Limits.MaxBundleBytes)
+			if err != nil {
+				return err
+			}
+			if err := (bundles.Registry{Reference: args[1], Token: settings.Bundle.Token, PlainHTTP: settings.Bundle.PlainHTTP}).Push(ctx, archive); err != nil {
+				return err
+			}
+			return a.showBundle("Pushed "+args[1], content)
+		}))
+}
+
+func (a *app) policyStatus(ctx context.Context, method, route string, body any) error {
+	service, err := a.client()
+	if err != nil {
+		return err
+	}
+	var status bundles.Status
+	if err := service.Call(ctx, method, route, body, &status); err != nil {
+		return err
+	}
+	return a.show(status, func() {
+		if say("Revision %d serves, from %s.", status.Revision, status.Source); status.Digest != "" {
+			say("digest %s", status.Digest)
+		}
+		if status.LastError != nil {
+			say("last error: %s", *status.LastError)
+		}
+	})
+}

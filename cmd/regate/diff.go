@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/review"
+)
+
+const shownNames = 12
+
+func (a *app) diff() *cobra.Command {
+	var failOnWiden bool
+	c := a.withCompany(command("diff FILE [NEWER]", "Show who gains and loses what: from the company's document to FILE, or from FILE to NEWER",
+		"regate governance diff --company acme --fail-on-widen acme.yaml\nregate governance diff old.yaml new.yaml",
+		func(ctx context.Context, args []string) error {
+			diff, err := a.compare(ctx, args)
+			if err != nil {
+				return err
+			}
+			if err := a.show(diff, func() { printDiff(diff) }); err != nil || !failOnWiden || !diff.Widens {
+				return err
+			}
+			return errors.New("the change widens access")
+		}))
+	c.Flags().BoolVar(&failOnWiden, "fail-on-widen", false, "fail if anyone gains anything")
+	return c
+}
+
+func (a *app) compare(ctx context.Context, files []string) (diff review.Diff, err error) {
+	document, err := a.parseDocument(files[0])
+	if err != nil {
+		return diff, err
+	}
+	if len(files) > 1 {
+		newer, err := a.parseDocument(files[1])
+		if err != nil {
+			return diff, err
+		}
+		return review.CompareAlone(ctx, document, newer)
+	}
+	s, err := a.session(ctx)
+	if err == nil {
+		err = s.Post(ctx, s.path("/governance/diff"), document, &diff)
+	}
+	return diff, err
+}
+
+func printDiff(diff review.Diff) {
+	if len(diff.Changes) == 0 {
+		say("Nobody gains or loses anything.")
+	}
+	for _, change := range diff.Changes {
+		say("%s, in %s:", describeAll(change.Agents, "any unlisted agent"), describeAll(change.Projects, "no listed project"))
+		printAccess("+ gains", change.Gains)
+		printAccess("- loses", change.Loses)
+	}
+}
+
+func describeAll(names []string, unlisted string) string {
+	if names = slices.Clone(names); names[0] == review.Unlisted {
+		names[0] = unlisted
+	}
+	return review.Abridge(names, shownNames)
+}
+
+func printAccess(verb string, access review.Access) {
+	if access.Repository != "" {
+		say("  %s repository %s", verb, access.Repository)
+	}
+	if len(access.Tools) > 0 {
+		say("  %s tools %s", verb, cell(access.Tools))
+	}
+	if len(access.Paths) > 0 {
+		say("  %s paths %s", verb, cell(access.Paths))
+	}
+	if access.FileCount > 0 {
+		say("  %s files (%d): %s", verb, access.FileCount, cell(access.Files))
+	}
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/process"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/server"
+)
+
+// A check's results. Only a problem makes the command fail.
+const (
+	fine    = "ok"
+	warning = "warning"
+	problem = "problem"
+)
+
+type check struct {
+	Name    string `json:"name"`
+	Result  string `json:"result"`
+	Message string `json:"message"`
+}
+
+type checks []check
+
+func (c *checks) add(name, result, format string, args ...any) {
+	*c = append(*c, check{name, result, fmt.Sprintf(format, args...)})
+}
+
+func (c *checks) warnOf(name, gap, otherwise string) {
+	c.add(name, map[bool]string{true: fine, false: warning}[gap == ""], "%s", cmp.Or(gap, otherwise))
+}
+
+func (a *app) doctor() *cobra.Command {
+	var install bool
+	c := command("doctor", "Say what is missing or unsafe on this host, and the fix", "regate doctor --install", func(ctx context.Context, _ []string) error {
+		var found checks
+		if settings, err := a.config(); err != nil {
+			found.add("configuration", problem, "%v", err)
+		} else {
+			found.codeGraph(ctx, settings, install)
+			found.host(settings)
+			found.service(ctx, datadir.Folder(settings.DataDir))
+		}
+		err := a.show(found, func() {
+			table(found, "", "CHECK\tRESULT\tDETAIL", func(c check) []any { return []any{c.Name, c.Result, c.Message} })
+		})
+		if err == nil && slices.ContainsFunc(found, func(c check) bool { return c.Result == problem }) {
+			return errShown
+		}
+		return err
+	})
+	c.Flags().BoolVar(&install, "install", false, "install CodeGraph into the data folder if it is missing")
+	return c
+}
+
+func (c *checks) codeGraph(ctx context.Context, settings config.Config, install bool) {
+	runtime, err := codegraph.Find(settings)
+	if install {
+		runtime, err = ensureCodeGraph(ctx, settings)
+	}
+	switch {
+	case errors.Is(err, codegraph.ErrMissing):
+		c.add("CodeGraph", map[bool]string{true: warning, false: problem}[settings.AutoInstall], "%v", err)
+		if _, err := exec.LookPath("npm"); err != nil {
+			c.add("npm", problem, "%v", codegraph.ErrNoNPM)
+		}
+	case err != nil:
+		c.add("CodeGraph", problem, "%v", err)
+	case runtime.Version != codegraph.Version:
+		c.add("CodeGraph", warning, "codegraphCommand is version %s, and regate is tested with %s; remove the setting to use that", runtime.Version, codegraph.Version)
+	default:
+		c.add("CodeGraph", fine, "version %s in %s", runtime.Version, runtime.Folder)
+	}
+}
+
+func (c *checks) host(settings config.Config) {
+	c.warnOf("sandbox", process.SandboxGap(), "Landlock confines CodeGraph to its view, with no network")
+	c.warnOf("file watching", checkout.WatchGap(), "inotify tells of each save")
+	folder, exposed := datadir.Folder(settings.DataDir), false
+	for _, name := range []string{folder.TokenFile(), filepath.Join(settings.DataDir, store.FileName), filepath.Join(settings.DataDir, "views")} {
+		if info, err := os.Stat(name); err == nil && info.Mode().Perm()&0o077 != 0 {
+			exposed = true
+			c.add("data folder", problem, "other users may read %s; run `chmod go= %[1]s`", name)
+		}
+	}
+	if !exposed {
+		c.add("data folder", fine, "%s", settings.DataDir)
+	}
+	host, _, _ := net.SplitHostPort(cmp.Or(settings.Listen, config.DefaultListen))
+	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && host != "localhost" {
+		c.add("listen", warning, "%s is plain HTTP beyond this host; put a proxy with TLS in front", settings.Listen)
+	}
+	if token, err := folder.OperatorToken(); err == nil && len(token) < 20 {
+		c.add("operator's token", warning, "it is short enough to guess; use 32 random characters, or unset %s to have one generated", datadir.TokenVariable)
+	}
+}
+
+func (c *checks) service(ctx context.Context, folder datadir.Folder) {
+	service, err := client.Find(folder)
+	if errors.Is(err, client.ErrNotRunning) {
+		c.add("service", warning, "not running, so no binding was checked; start it with `regate serve` or `regate up .`")
+		return
+	}
+	var companies []string
+	if err == nil {
+		err = service.Get(ctx, "/api/companies", &companies)
+	}
+	if err == nil {
+		err = service.Get(ctx, "/readyz", nil)
+	}
+	if err != nil {
+		c.add("service", problem, "%v", err)
+	} else {
+		c.add("service", fine, "ready at %s", service.URL)
+	}
+	if status := (bundles.Status{}); service != nil && service.Get(ctx, "/api/policy/status", &status) == nil && status.LastError != nil {
+		c.add("bundle", problem, "revision %d still serves, because %s", status.Revision, *status.LastError)
+	}
+	for _, company := range companies {
+		c.repositories(ctx, session{service, company})
+	}
+}
+
+func (c *checks) repositories(ctx context.Context, s session) {
+	var found server.Repositories
+	if err := s.Get(ctx, s.path("/repositories"), &found); err != nil {
+		c.add(s.company, warning, "its repositories were not checked: %v", err)
+	}
+	for _, r := range found.Repositories {
+		switch name := s.company + "/" + nameOf(r); {
+		case r.State == admin.PathInvalid || r.State == codegraph.Failed:
+			c.add(name, problem, "%s", r.Message)
+		case !r.IndexPermitted:
+			c.add(name, problem, "not indexed: %s", r.Message)
+		case r.Oversized+r.Unreadable > 0:
+			c.add(name, warning, "skips %d files past limits.maxFileBytes, and %d that regate's user may not read", r.Oversized, r.Unreadable)
+		default:
+			c.add(name, fine, "%s", cmp.Or(r.Message, string(r.State)))
+		}
+	}
+}

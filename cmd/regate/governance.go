@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/review"
+)
+
+func (a *app) governance() *cobra.Command {
+	history := a.inCompany("history", "List the document's versions; --json includes each one", "regate governance history --company acme",
+		func(ctx context.Context, s session, _ []string) error {
+			var versions []admin.Version
+			if err := s.Get(ctx, client.Query(s.path("/governance/history"), "limit", "100"), &versions); err != nil {
+				return err
+			}
+			return a.show(versions, func() {
+				table(versions, "No document was ever stored.", "VERSION\tWRITTEN\tAUTHOR\tDELETED", func(v admin.Version) []any {
+					return []any{v.Version, v.CreatedAt, v.Author, v.Deleted}
+				})
+			})
+		})
+	return group("governance", "Read, write and check a company's document", a.getGovernance(), a.setGovernance(), a.lint(), a.diff(), history)
+}
+
+func (a *app) getGovernance() *cobra.Command {
+	var asYAML bool
+	c := a.inCompany("get", "Print the document", "regate governance get --company acme --yaml > acme.yaml",
+		func(ctx context.Context, s session, _ []string) error {
+			var document jsontext.Value
+			header, err := s.Do(ctx, http.MethodGet, s.path("/governance"), nil, nil, &document)
+			if err != nil {
+				return err
+			}
+			if !a.json {
+				fmt.Fprintln(os.Stderr, "ETag:", header.Get("ETag"))
+			}
+			if asYAML {
+				return printYAML(document)
+			}
+			return printJSON(document)
+		})
+	c.Flags().BoolVar(&asYAML, "yaml", false, "print YAML")
+	return c
+}
+
+func printYAML(document jsontext.Value) error {
+	var root yaml.Node
+	if err := yaml.Unmarshal(document, &root); err != nil {
+		return err
+	}
+	var unflow func(*yaml.Node)
+	unflow = func(node *yaml.Node) {
+		if node.Kind != yaml.SequenceNode {
+			node.Style = 0
+		}
+		for _, child := range node.Content {
+			unflow(child)
+		}
+	}
+	unflow(&root)
+	out := yaml.NewEncoder(os.Stdout)
+	out.SetIndent(2)
+	return out.Encode(&root)
+}
+
+func (a *app) setGovernance() *cobra.Command {
+	var ifMatch string
+	c := a.inCompany("set FILE", "Replace the document with a JSON or YAML file, or with stdin for -", "regate governance set --company acme acme.yaml",
+		func(ctx context.Context, s session, args []string) error {
+			data, err := a.readDocument(args[0])
+			if err != nil {
+				return err
+			}
+			header, err := s.Do(ctx, http.MethodPut, s.path("/governance"), http.Header{"If-Match": {ifMatch}}, data, nil)
+			if err != nil {
+				return err
+			}
+			var findings []review.Finding
+			_ = s.Post(ctx, s.path("/governance/lint"), data, &findings) // it is stored, whatever becomes of the advice
+			return a.show(map[string]any{"companyId": s.company, "etag": header.Get("ETag"), "findings": findings}, func() {
+				say("Stored the document of %s. ETag: %s", s.company, header.Get("ETag"))
+				printFindings(findings)
+			})
+		})
+	c.Flags().StringVar(&ifMatch, "if-match", "*", "write only if the document still has this `etag`")
+	return c
+}
+
+func (a *app) parseDocument(name string) (*governance.Document, error) {
+	data, err := a.readDocument(name)
+	if err != nil {
+		return nil, err
+	}
+	document, err := governance.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return document, nil
+}
+
+func (a *app) lint() *cobra.Command {
+	var strictly bool
+	c := a.withCompany(command("lint FILE", "Check a document. With --company, the service also checks its folders and roots",
+		"regate governance lint acme.yaml", func(ctx context.Context, args []string) error {
+			document, err := a.parseDocument(args[0])
+			if err != nil {
+				return err
+			}
+			findings, err := a.findings(ctx, document)
+			if err != nil {
+				return err
+			}
+			err = a.show(findings, func() {
+				if printFindings(findings); len(findings) == 0 {
+					say("%s: no problem found", args[0])
+				}
+			})
+			if err == nil && slices.ContainsFunc(findings, func(f review.Finding) bool { return strictly || f.Severity == review.Error }) {
+				return errShown
+			}
+			return err
+		}))
+	c.Flags().BoolVar(&strictly, "strict", false, "fail on a warning too")
+	return c
+}
+
+func (a *app) findings(ctx context.Context, document *governance.Document) (findings []review.Finding, err error) {
+	if a.company == "" {
+		return review.LintAlone(ctx, document)
+	}
+	s, err := a.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Post(ctx, s.path("/governance/lint"), document, &findings)
+	return findings, err
+}
+
+func printFindings(findings []review.Finding) {
+	for _, finding := range findings {
+		say("%s: %s: %s", finding.Severity, finding.Field, finding.Message)
+	}
+}
+
+func (a *app) settings() *cobra.Command {
+	var layer string
+	get := a.inCompany("get", "Print the settings that hold", "regate settings get --company acme", func(ctx context.Context, s session, _ []string) error {
+		var settings jsontext.Value
+		if err := s.Get(ctx, client.Query(s.path("/settings"), "layer", layer), &settings); err != nil {
+			return err
+		}
+		return printJSON(settings)
+	})
+	get.Flags().StringVar(&layer, "layer", "", "only what the operator, or the company, set")
+	set := a.inCompany("set FILE", "Replace your own layer with a JSON or YAML file, or with stdin for -",
+		"echo 'autoIndex: true' | regate settings set --company acme -", func(ctx context.Context, s session, args []string) error {
+			data, err := a.readDocument(args[0])
+			if err != nil {
+				return err
+			}
+			var settings jsontext.Value
+			if err := s.Call(ctx, http.MethodPut, s.path("/settings"), data, &settings); err != nil {
+				return err
+			}
+			return printJSON(settings)
+		})
+	return group("settings", "Read and write a company's settings", get, set)
+}

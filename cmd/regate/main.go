@@ -1,0 +1,68 @@
+// Regate governs what AI agents may do with tools.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	_ "time/tzdata" // rules that name a time zone must decide alike on every host
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/client"
+)
+
+// errShown ends a command whose output already says what is wrong.
+var errShown = errors.New("failed")
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	a := &app{}
+	err := a.root().ExecuteContext(ctx)
+	if refused, ok := errors.AsType[*client.Refusal](err); ok && a.json {
+		_ = printJSON(refused)
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errShown) {
+		fmt.Fprintln(os.Stderr, "regate:", plainLines(err.Error()))
+	}
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "regate",
+		Short: "Govern what AI agents may do with tools",
+		Long: "regate decides each tool call with a Rego policy, records the decision, and only then runs the call.\n\n" +
+			"Commands find the service through REGATE_URL and REGATE_TOKEN, or else the local data folder.",
+		Example: "  regate up .", Version: version(), SilenceUsage: true, SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.dataDir, "data", "", "the data folder (default: regate in the user's data folder)")
+	flags.StringVar(&a.configFile, "config", os.Getenv("REGATE_CONFIG"), "the configuration `file`, YAML or JSON")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
+		a.audit(), a.bundle(), a.policy(), a.doctor())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}

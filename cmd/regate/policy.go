@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/examples"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/review"
+	"github.com/regate/regate/internal/strict"
+)
+
+func (a *app) policy() *cobra.Command {
+	var example string
+	start := command("init [DIR]", "Start a rules folder with an example and its test", "regate policy init rules\nregate policy init --example working-hours rules",
+		func(_ context.Context, args []string) error {
+			folder := cmp.Or(optional(args, 0), ".")
+			written, err := examples.CopyRules(example, folder)
+			if err != nil {
+				return err
+			}
+			return a.show(written, func() { say("Wrote %s. Run them with `regate policy test %s`.", cell(written), folder) })
+		})
+	start.Flags().StringVar(&example, "example", "argument-deny-list", "one of "+cell(examples.RuleNames()))
+	test := command("test [DIR...]", "Run each folder's tests with the built-in policy", "regate policy test rules", a.withConfig(a.testPolicy))
+	return group("policy", "Write, test and try out custom rules", start, test, a.replay())
+}
+
+func (a *app) testPolicy(ctx context.Context, settings config.Config, folders []string) error {
+	if len(folders) == 0 {
+		folders = []string{"."}
+	}
+	sources, err := bundles.ReadSources(folders, settings.Limits.MaxBundleBytes)
+	if err != nil {
+		return err
+	}
+	results, err := sources.Test(ctx)
+	if results == nil {
+		return err
+	}
+	own := slices.DeleteFunc(slices.Clone(results), func(result bundles.TestResult) bool { return result.BuiltIn })
+	return errors.Join(err, a.show(results, func() {
+		table(own, "The rules have no tests of their own.", "RESULT\tTEST\tWHERE", func(result bundles.TestResult) []any {
+			return []any{map[bool]string{true: "PASS", false: "FAIL"}[result.Passed], result.Name, result.Location}
+		})
+		if err == nil {
+			say("%d tests passed, %d of them the built-in policy's.", len(results), len(results)-len(own))
+		}
+	}))
+}
+
+func (a *app) replay() *cobra.Command {
+	var (
+		filter           eventFilter
+		bundle, document string
+		failOnChange     bool
+	)
+	c := a.withCompany(command("replay", "Run recorded decisions against a proposed bundle or document, and list those that would change",
+		"regate policy replay --bundle rules --since 7d\nregate policy replay --company acme --document acme.yaml",
+		a.withConfig(func(ctx context.Context, settings config.Config, _ []string) error {
+			request := admin.ReplayRequest{CompanyID: a.company, AgentID: filter.agent, RunID: filter.run, Tool: filter.tool, Since: filter.since.Time, Until: filter.until.Time}
+			if err := a.propose(ctx, &request, settings, bundle, document); err != nil {
+				return err
+			}
+			service, err := a.client()
+			if err != nil {
+				return err
+			}
+			var report review.Report
+			if err := service.Post(ctx, "/api/policy/replay", request, &report); err != nil {
+				return err
+			}
+			if err := a.show(report, func() { printReplay(report) }); err != nil || !failOnChange || report.Changed+report.CannotTell == 0 {
+				return err
+			}
+			return errors.New("recorded decisions would change, or might")
+		})))
+	c.Flags().StringVar(&bundle, "bundle", "", "a bundle's file, or a rules folder")
+	c.Flags().StringVar(&document, "document", "", "a governance document's `file`")
+	c.Flags().BoolVar(&failOnChange, "fail-on-change", false, "fail if any decision would change, or might")
+	return filter.addTo(c)
+}
+
+func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, settings config.Config, bundle, document string) error {
+	if document != "" {
+		data, err := a.readDocument(document)
+		if err != nil {
+			return err
+		}
+		if request.Governance, err = strict.ToJSON(data); err != nil {
+			return err
+		}
+		s, err := a.session(ctx)
+		if request.CompanyID = s.company; err != nil {
+			return err
+		}
+	}
+	if bundle == "" {
+		return nil
+	}
+	info, err := os.Stat(bundle)
+	if err != nil || !info.IsDir() {
+		request.Bundle, err = bundles.ReadArchive(bundle, settings.Limits.MaxBundleBytes)
+		return err
+	}
+	sources, err := bundles.ReadSources([]string{bundle}, settings.Limits.MaxBundleBytes)
+	if err == nil {
+		request.Bundle, err = sources.Pack(1, "", "")
+	}
+	return err
+}
+
+func printReplay(report review.Report) {
+	say("Replayed %d decisions: %d would change, and of %d the record cannot tell.", report.Replayed, report.Changed, report.CannotTell)
+	if len(report.Groups) == 0 {
+		return
+	}
+	say("")
+	table(report.Groups, "", "COMPANY\tAGENT\tTOOL\tWAS\tWOULD BE\tCALLS\tEXAMPLE\tWHY", func(g *review.Group) []any {
+		if g.ProjectKey != "" {
+			g.Message = "it would go to the binding " + g.ProjectKey
+		}
+		return []any{g.CompanyID, g.AgentID, g.Tool, g.From, g.To, g.Count, g.DecisionIDs[0], g.Message}
+	})
+}

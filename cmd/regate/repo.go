@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/server"
+)
+
+func (a *app) repo() *cobra.Command {
+	list := a.inCompany("list", "Show each bound repository and the state of its index", "regate repo list --company acme",
+		func(ctx context.Context, s session, _ []string) error {
+			var found server.Repositories
+			if err := s.Get(ctx, s.path("/repositories"), &found); err != nil {
+				return err
+			}
+			return a.showRepositories(found.Repositories)
+		})
+	var request admin.IndexRequest
+	build := a.inCompany("index [BINDING] [REPOSITORY]", "Permit repositories to be indexed, and index them now",
+		"regate repo index --company acme web", func(ctx context.Context, s session, args []string) error {
+			if request.ProjectKey = optional(args, 0); len(args) > 1 {
+				request.RepositoryKey = &args[1]
+			}
+			repositories, err := index(ctx, s, request)
+			if err != nil {
+				return err
+			}
+			return a.showRepositories(repositories)
+		})
+	build.Flags().BoolVar(&request.Rebuild, "rebuild", false, "build the index anew, even if it is ready")
+	build.Flags().StringVar(&request.ProjectID, "project", "", "only this project's workspace")
+	return group("repo", "List and index a company's repositories", list, build)
+}
+
+func (a *app) showRepositories(repositories []admin.Repository) error {
+	return a.show(server.Repositories{Repositories: repositories}, func() {
+		table(repositories, "No repository is bound. Add one under projects with `regate governance set`.",
+			"BINDING\tREPOSITORY\tSTATE\tFILES\tOVERSIZED\tVIEWS\tDISK MB\tNOTE", func(r admin.Repository) []any {
+				if r.Progress != nil {
+					r.Message = r.Progress.String()
+				}
+				return []any{path.Join(r.ProjectKey, r.ProjectID), path.Clean(r.RepositoryKey), r.State, r.Files, r.Oversized, r.Views, (r.DiskBytes + 1<<20 - 1) >> 20, r.Message}
+			})
+	})
+}
+
+func nameOf(r admin.Repository) string { return path.Join(r.ProjectKey, r.RepositoryKey) }
+
+// index waits for the builds, and shows their progress meanwhile.
+func index(ctx context.Context, s session, request admin.IndexRequest) ([]admin.Repository, error) {
+	var built server.Repositories
+	done := make(chan error, 1)
+	go func() { done <- s.Post(ctx, s.path("/repositories/index"), request, &built) }()
+	var line progress
+	defer line.clear()
+	for {
+		select {
+		case err := <-done:
+			return built.Repositories, err
+		case <-time.After(250 * time.Millisecond):
+		}
+		var now server.Repositories
+		_ = s.Get(ctx, s.path("/repositories"), &now) // the request above reports what is wrong
+		if at := slices.IndexFunc(now.Repositories, func(r admin.Repository) bool { return r.State == codegraph.Indexing }); at >= 0 {
+			r := now.Repositories[at]
+			line.update("Indexing "+nameOf(r)+": "+r.Progress.Phase, r.Progress.Percent)
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/server"
+)
+
+// How long start-up waits for the bundle's source, before serving without it.
+const firstPollWait = 2 * time.Second
+
+func (a *app) serve() *cobra.Command {
+	return a.withListen(command("serve", "Run the service", "regate serve --data /srv/regate --listen 127.0.0.1:7465 --config regate.yaml",
+		func(ctx context.Context, _ []string) error {
+			settings, err := a.config()
+			if err != nil {
+				return err
+			}
+			folder, release, err := datadir.Claim(ctx, settings.DataDir)
+			if err != nil {
+				return err
+			}
+			defer release()
+			listener, err := listen(ctx, cmp.Or(settings.Listen, config.DefaultListen))
+			if err != nil {
+				return err
+			}
+			s, err := startService(ctx, settings, folder, listener, newLogger())
+			if err != nil {
+				return err
+			}
+			return s.run(ctx)
+		}))
+}
+
+func (a *app) withListen(c *cobra.Command) *cobra.Command {
+	c.Flags().StringVar(&a.listen, "listen", "", "the `address` to listen on (default "+config.DefaultListen+")")
+	return c
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen HOST:PORT", err)
+	}
+	return listener, nil
+}
+
+func newLogger() zerolog.Logger {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	if isTerminal(os.Stderr) {
+		return zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly}).With().Timestamp().Logger()
+	}
+	return zerolog.New(os.Stderr).With().Timestamp().Logger()
+}
+
+// service is a running regate.
+type service struct {
+	logger zerolog.Logger
+	http   *http.Server
+	failed chan error
+	// drain tells long work that a shutdown has begun; closers then run, last first.
+	drain     context.CancelFunc
+	drainTime time.Duration
+	closers   []func()
+}
+
+func startService(ctx context.Context, settings config.Config, folder datadir.Folder, listener net.Listener, logger zerolog.Logger) (*service, error) {
+	settings.DataDir = string(folder)
+	draining, drain := context.WithCancel(context.WithoutCancel(ctx))
+	s := &service{logger: logger, failed: make(chan error, 1), drain: drain, closers: []func(){func() { _ = listener.Close() }}}
+	options, err := s.assemble(draining, settings, folder)
+	address, _ := listener.Addr().(*net.TCPAddr)
+	if err == nil {
+		err = folder.SetAddress(urlOf(*address))
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	options.Loopback = address.IP.IsLoopback()
+	s.http = &http.Server{
+		Handler: server.New(options), ErrorLog: log.New(logger, "", 0),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	go func() { s.failed <- s.http.Serve(listener) }()
+	logger.Info().Str("url", urlOf(*address)).Str("dataDir", settings.DataDir).Msg("serving")
+	return s, nil
+}
+
+func (s *service) assemble(draining context.Context, settings config.Config, folder datadir.Folder) (options server.Options, err error) {
+	token, err := folder.EnsureOperatorToken()
+	if err != nil {
+		return options, err
+	}
+	host, err := tenants.NewHost(settings)
+	if err != nil {
+		return options, err
+	}
+	db, err := store.Open(draining, settings.DataDir)
+	if err != nil {
+		return options, err
+	}
+	records := audit.Open(db, s.logger)
+	s.closers = append(s.closers, func() { _ = db.Close() }, records.Close)
+	registry, identities := tenants.NewRegistry(host, db, records), identity.New(db, records, token)
+	keeper, err := bundles.NewKeeper(draining, settings, db, records, registry, s.logger)
+	if err != nil {
+		return options, err
+	}
+	graphs, err := codegraph.New(settings, s.logger)
+	if err != nil {
+		return options, err
+	}
+	polling := keeper.Poll(draining, firstPollWait)
+	s.closers, s.drainTime = append(s.closers, graphs.Close, func() { <-polling }), graphs.Longest()
+	return server.Options{
+		Gateway: &gateway.Gateway{Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Logger: s.logger},
+		Admin:   &admin.Service{DB: db, Log: records, Identities: identities, Tenants: registry, CodeGraph: graphs, Bundles: keeper},
+		Config:  settings, Logger: s.logger, Version: version(), Draining: draining,
+	}, nil
+}
+
+func urlOf(address net.TCPAddr) string {
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// run serves until ctx ends, and then finishes the calls in flight and records them.
+func (s *service) run(ctx context.Context) (err error) {
+	select {
+	case <-ctx.Done():
+	case err = <-s.failed:
+	}
+	s.logger.Info().Msg("finishing the calls in flight")
+	s.drain()
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drainTime)
+	defer cancel()
+	err = errors.Join(err, s.http.Shutdown(patience))
+	s.close()
+	s.logger.Info().Msg("stopped")
+	return err
+}
+
+func (s *service) close() {
+	s.drain()
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}

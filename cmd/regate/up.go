@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/server"
+)
+
+const shownAnswerLines = 12
+
+func (a *app) up() *cobra.Command {
+	return a.withListen(command("up [DIR]", "Serve a folder's code to your agents, from nothing", "regate up .", func(ctx context.Context, args []string) error {
+		dir, err := existingFolder(cmp.Or(optional(args, 0), "."))
+		if err != nil {
+			return err
+		}
+		settings, err := a.config()
+		if err != nil {
+			return err
+		}
+		if data, _ := filepath.Abs(settings.DataDir); strings.HasPrefix(data+"/", dir+"/") {
+			return fmt.Errorf("%s contains regate's data folder; name the repository itself, or another data folder with --data", dir)
+		}
+		folder, release, err := datadir.Claim(ctx, settings.DataDir)
+		if settings.DataDir = string(folder); errors.Is(err, datadir.ErrInUse) {
+			return introduce(ctx, settings, dir)
+		} else if err != nil {
+			return err
+		}
+		defer release()
+		return serveAndIntroduce(ctx, settings, dir)
+	}))
+}
+
+func existingFolder(name string) (string, error) {
+	dir, err := filepath.Abs(name)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder; name the repository to serve", name)
+	}
+	return dir, nil
+}
+
+func serveAndIntroduce(ctx context.Context, settings config.Config, dir string) error {
+	folder := datadir.Folder(settings.DataDir)
+	listener, err := listenAsBefore(ctx, settings.Listen, strings.TrimPrefix(folder.Address(), "http://"))
+	if err != nil {
+		return err
+	}
+	zerolog.SetGlobalLevel(zerolog.WarnLevel) // the log must not run through the introduction
+	s, err := startService(ctx, settings, folder, listener, newLogger())
+	if err != nil {
+		return err
+	}
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	if err = introduce(ctx, settings, dir); err != nil {
+		stop()
+	} else {
+		say("Serving. Press Ctrl-C to stop.")
+		zerolog.SetGlobalLevel(zerolog.InfoLevel)
+	}
+	return errors.Join(err, s.run(serving))
+}
+
+// listenAsBefore keeps the address that earlier runs printed, unless another is named.
+func listenAsBefore(ctx context.Context, named, before string) (net.Listener, error) {
+	host, port, _ := net.SplitHostPort(named)
+	_, lastPort, _ := net.SplitHostPort(before)
+	switch {
+	case port == "0" && lastPort != "":
+		if listener, err := listen(ctx, net.JoinHostPort(host, lastPort)); err == nil {
+			return listener, nil
+		}
+	case named == "" && lastPort != "":
+		return listen(ctx, net.JoinHostPort("127.0.0.1", lastPort))
+	case named == "":
+		if listener, err := listen(ctx, config.DefaultListen); err == nil {
+			return listener, nil
+		}
+	}
+	return listen(ctx, cmp.Or(named, "127.0.0.1:0"))
+}
+
+// introduce does through the API what an operator would: bind, index, ask, and hand out a token.
+func introduce(ctx context.Context, settings config.Config, dir string) error {
+	folder := datadir.Folder(settings.DataDir)
+	operatorToken, err := folder.OperatorToken()
+	if err != nil {
+		return fmt.Errorf("the running service's operator token is needed; set %s: %w", datadir.TokenVariable, err)
+	}
+	s := session{&client.Client{URL: folder.Address(), Token: operatorToken}, localCompany}
+	key, err := bind(ctx, s, dir)
+	if err != nil {
+		return err
+	}
+	say("Bound %s as %q in the company %s.", dir, key, localCompany)
+	if _, err := ensureCodeGraph(ctx, settings); err != nil {
+		return err
+	}
+	repositories, err := index(ctx, s, admin.IndexRequest{ProjectKey: key})
+	if err != nil {
+		return err
+	}
+	for _, repository := range repositories {
+		say("Indexed %s: %d files.", nameOf(repository), repository.Files)
+	}
+	token, err := agentToken(ctx, s, folder, key)
+	if err != nil {
+		return err
+	}
+	if err := askOnce(ctx, s.As(token), repositories); err != nil {
+		return err
+	}
+	say("\nPaste this into your MCP client's configuration:\n")
+	if err := printJSON(clientBlock(s.URL, "regate-"+key, token)); err != nil {
+		return err
+	}
+	say("\nConsole: %s/", s.URL)
+	return nil
+}
+
+func ensureCodeGraph(ctx context.Context, settings config.Config) (codegraph.Runtime, error) {
+	runtime, err := codegraph.Find(settings)
+	if errors.Is(err, codegraph.ErrMissing) {
+		fmt.Fprintf(os.Stderr, "Installing CodeGraph %s from npm...\n", codegraph.Version)
+		return codegraph.Install(ctx, settings)
+	}
+	return runtime, err
+}
+
+func askOnce(ctx context.Context, agent *client.Client, repositories []admin.Repository) error {
+	const tool = "codegraph_files"
+	arguments := map[string]any{"format": "flat"}
+	if len(repositories) > 1 {
+		arguments[codegraph.RepositoryArgument] = repositories[0].RepositoryKey
+	}
+	var answer server.CallAnswer
+	if err := agent.Post(ctx, "/api/tool-gateway/tools/call", map[string]any{"tool": tool, "parameters": arguments}, &answer); err != nil {
+		return err
+	}
+	say("\nAsked %s as an agent. Decision %s: allowed, and recorded.\n", tool, answer.DecisionID)
+	text, _ := resultText(answer.Result)
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	if strings.HasPrefix(text, "No files indexed") {
+		lines = []string{"CodeGraph found no source file in a language that it reads."}
+	}
+	for _, line := range lines[:min(len(lines), shownAnswerLines)] {
+		say("  %s", line)
+	}
+	if len(lines) > shownAnswerLines {
+		say("  ... and %d more", len(lines)-shownAnswerLines)
+	}
+	return nil
+}
+
+func clientBlock(url, name, token string) any {
+	return map[string]any{"mcpServers": map[string]any{name: struct {
+		Type    string            `json:"type"`
+		URL     string            `json:"url"`
+		Headers map[string]string `json:"headers"`
+	}{"http", url + "/mcp", map[string]string{"Authorization": "Bearer " + token}}}}
+}

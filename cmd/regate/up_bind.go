@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// Clients join a server's name to each tool's, within 64 characters.
+const longestKey = 24
+
+var unsafeInKey = regexp.MustCompile(`[^a-z0-9_]+`)
+
+// bind gives dir a binding and an agent of the same name, unless it has them, and returns that name.
+func bind(ctx context.Context, s session, dir string) (key string, err error) {
+	document := governance.Document{Enabled: new(true)}
+	header, err := s.Do(ctx, http.MethodGet, s.path("/governance"), nil, nil, &document)
+	if err != nil && !client.Refused(err, refusal.NotFound) {
+		return "", err
+	}
+	key, bound := keyFor(&document, dir)
+	if bound {
+		return key, nil
+	}
+	restore, err := nameAsRoot(ctx, s, &document, dir)
+	if err != nil {
+		return "", err
+	}
+	document.Projects, document.Agents = maps.Collect(maps.All(document.Projects)), maps.Collect(maps.All(document.Agents))
+	if document.Projects[key].Path == "" {
+		document.Projects[key] = governance.Binding{ProjectKey: key, Path: dir}
+	}
+	if document.Agents[key] = (governance.Override{ProjectKey: &key}); len(document.Projects) == 1 {
+		document.DefaultProjectKey = &key
+	}
+	if _, err := s.Do(ctx, http.MethodPut, s.path("/governance"), http.Header{"If-Match": header["Etag"]}, document, nil); err != nil {
+		return "", errors.Join(err, restore())
+	}
+	return key, nil
+}
+
+func keyFor(document *governance.Document, dir string) (key string, bound bool) {
+	for key, binding := range governance.InOrder(document.Projects) {
+		if agent, named := document.Agents[key]; binding.Path == dir && (!named || agent.ProjectKey != nil && *agent.ProjectKey == key) {
+			return key, named
+		}
+	}
+	base := unsafeInKey.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
+	base = cmp.Or(strings.Trim(base[:min(len(base), longestKey)], "-"), "code")
+	key = base
+	for n := 2; document.Projects[key].Path != "" || slices.Contains(document.AgentIDs(), key); n++ {
+		key = fmt.Sprintf("%s-%d", base, n)
+	}
+	return key, false
+}
+
+// nameAsRoot is what lets a folder under /root or /var/lib be bound.
+func nameAsRoot(ctx context.Context, s session, document *governance.Document, dir string) (restore func() error, err error) {
+	var before governance.Settings
+	if err := s.Get(ctx, s.path("/settings?layer=operator"), &before); err != nil {
+		return nil, err
+	}
+	after := before
+	after.AllowedProjectRoots = append(slices.Clone(before.AllowedProjectRoots), dir)
+	if len(before.AllowedProjectRoots) == 0 { // the first root would shut out what is bound already
+		for _, binding := range governance.InOrder(document.Projects) {
+			after.AllowedProjectRoots = append(after.AllowedProjectRoots, binding.Path)
+		}
+	}
+	put := func(layer governance.Settings) error {
+		return s.Call(ctx, http.MethodPut, s.path("/settings"), layer, nil)
+	}
+	return func() error { return put(before) }, put(after)
+}
+
+// agentToken gives each run the same token, which it keeps sealed under the operator's.
+func agentToken(ctx context.Context, s session, folder datadir.Folder, agentID string) (string, error) {
+	key := sha256.Sum256([]byte("regate up\x00" + s.Token))
+	block, err := aes.NewCipher(key[:])
+	if err != nil {
+		return "", err
+	}
+	sealer, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return "", err
+	}
+	file := filepath.Join(string(folder), fmt.Sprintf("up-%.8x.sealed", sha256.Sum256([]byte(agentID))))
+	kept, _ := os.ReadFile(file)
+	sealed, _ := hex.DecodeString(strings.TrimSpace(string(kept)))
+	if token, err := sealer.Open(nil, nil, sealed, nil); err == nil && s.As(string(token)).Get(ctx, "/api/identity", nil) == nil {
+		return string(token), nil
+	}
+	var issued identity.Issued
+	if err := s.Post(ctx, "/api/tokens", identity.TokenRequest{Role: identity.Agent, CompanyID: s.company, AgentID: agentID}, &issued); err != nil {
+		return "", err
+	}
+	return issued.Secret, datadir.WriteLine(file, hex.EncodeToString(sealer.Seal(nil, nil, []byte(issued.Secret), nil)))
+}

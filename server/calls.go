@@ -1,0 +1,122 @@
+package server
+
+import (
+	"cmp"
+	"net/url"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/strict"
+)
+
+// WorkdirHeader carries the checkout that an agent works in, percent-encoded.
+const WorkdirHeader = "Regate-Workdir"
+
+var noArguments = jsontext.Value("{}")
+
+// CallBody is the REST call route's, but for the tool's arguments, which are "parameters".
+type CallBody struct {
+	identity.Actor `json:",inline"`
+	Tool           string `json:"tool"`
+}
+
+// CallAnswer is the REST call route's answer.
+type CallAnswer struct {
+	InvocationID string         `json:"invocationId"`
+	DecisionID   string         `json:"decisionId"`
+	Status       string         `json:"status"`
+	Tool         string         `json:"tool"`
+	Result       jsontext.Value `json:"result"`
+}
+
+// ExplainBody is the explain route's, but for "arguments".
+type ExplainBody struct {
+	CallBody       `json:",inline"`
+	gateway.Detail `json:",inline"`
+}
+
+// claims adds what a bridge says in its headers. No other token's headers are read.
+func (r *request) claims(body identity.Actor) identity.Actor {
+	if r.caller.Role != identity.Bridge {
+		return body
+	}
+	header := func(name string) string { return r.Request().Header.Get("X-Paperclip-" + name + "-Id") }
+	return identity.Actor{
+		CompanyID: cmp.Or(header("Company"), body.CompanyID), AgentID: cmp.Or(header("Agent"), body.AgentID),
+		ProjectID: cmp.Or(header("Project"), body.ProjectID), RunID: cmp.Or(header("Run"), body.RunID),
+		RoutineID: cmp.Or(header("Routine"), body.RoutineID), IssueID: cmp.Or(header("Issue"), body.IssueID),
+	}
+}
+
+func (r *request) toGateway(door string, body CallBody, arguments jsontext.Value) (gateway.Request, error) {
+	workdir, _ := url.PathUnescape(r.Request().Header.Get(WorkdirHeader))
+	call := gateway.Request{Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, Workdir: workdir}
+	return call, r.server.guard.admit(r.caller, call.Claimed)
+}
+
+func (r *request) bodyExcept(key string, out any) (jsontext.Value, error) {
+	data, err := r.json()
+	if err != nil {
+		return nil, err
+	}
+	raw, err := strict.JSONExcept(data, key, out)
+	if err != nil {
+		return nil, invalid("%v; the tool's own arguments go under %q", err, key)
+	}
+	return raw, nil
+}
+
+func (r *request) readCall(door, argumentsKey string) (gateway.Request, error) {
+	var body CallBody
+	arguments, err := r.bodyExcept(argumentsKey, &body)
+	if err != nil {
+		return gateway.Request{}, err
+	}
+	if body.Tool == "" {
+		return gateway.Request{}, invalid("tool is required; name the tool to call")
+	}
+	if arguments == nil {
+		arguments = noArguments
+	}
+	return r.toGateway(door, body, arguments)
+}
+
+func (s *server) call(r *request) (any, error) {
+	call, err := r.readCall("rest", "parameters")
+	if err != nil {
+		return nil, err
+	}
+	decision, result, err := s.Gateway.Call(r.ctx, call)
+	if err != nil {
+		s.refuse(r, err, decision)
+		return written{}, nil
+	}
+	return CallAnswer{decision.ID, decision.ID, "completed", call.Tool, result}, nil
+}
+
+func (s *server) decide(r *request) (any, error) {
+	call, err := r.readCall("decision", "arguments")
+	if err != nil {
+		return nil, err
+	}
+	return s.Gateway.Decide(r.ctx, call)
+}
+
+func (s *server) explain(r *request) (any, error) {
+	var body ExplainBody
+	arguments, err := r.bodyExcept("arguments", &body)
+	if err != nil {
+		return nil, err
+	}
+	return s.Gateway.Explain(r.ctx, gateway.Request{Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments}, body.Detail)
+}
+
+func (s *server) listTools(r *request) (any, error) {
+	claimed := r.claims(identity.Actor{CompanyID: r.QueryParam("companyId"), AgentID: r.QueryParam("agentId"), ProjectID: r.QueryParam("projectId")})
+	if err := s.guard.admit(r.caller, claimed); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Tools(r.ctx, r.caller, claimed)
+}

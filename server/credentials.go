@@ -1,0 +1,51 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/regate/regate/internal/identity"
+)
+
+func (s *server) whoAmI(r *request) (any, error) { return r.caller, nil }
+
+func (s *server) listCredentials(kind identity.Kind) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		company, err := r.named()
+		if err != nil {
+			return nil, err
+		}
+		found, err := s.Admin.Identities.List(r.ctx, company, kind)
+		listed := make([]identity.Issued, len(found))
+		for i, credential := range found {
+			listed[i] = credential.Listed()
+		}
+		return listed, err
+	}
+}
+
+func (s *server) issueToken(r *request, body identity.TokenRequest) (any, error) {
+	r.status = http.StatusCreated
+	return s.Admin.Identities.IssueToken(r.caller, body)
+}
+
+func (s *server) revokeToken(r *request) (any, error) {
+	return s.Admin.Identities.Revoke(r.ctx, r.caller, r.QueryParam("companyId"), identity.Token, r.param("id"))
+}
+
+func (s *server) openSession(r *request, body identity.SessionRequest) (any, error) {
+	if err := s.guard.admit(r.caller, body.Actor); err != nil {
+		return nil, err
+	}
+	r.status = http.StatusCreated
+	return s.Admin.Identities.OpenSession(r.caller, body)
+}
+
+// inCompany is a body that may say which company its object is in.
+type inCompany struct {
+	CompanyID string `json:"companyId"`
+}
+
+func (s *server) revokeSession(r *request, body inCompany) (any, error) {
+	return s.Admin.Identities.Revoke(r.ctx, r.caller, cmp.Or(body.CompanyID, r.QueryParam("companyId")), identity.Session, r.param("id"))
+}

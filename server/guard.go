@@ -1,0 +1,109 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+const (
+	sessionHeader = "X-Paperclip-Tool-Gateway-Token"
+	keptLimiters  = 100_000
+)
+
+// guard is what every request passes first: its origin, its token and its rate.
+type guard struct {
+	Options
+	requests, failures *limiters
+}
+
+func newGuard(options Options) *guard {
+	limits := options.Config.Limits
+	return &guard{options, newLimiters(limits.RequestsPerSecond, time.Second), newLimiters(limits.FailedLoginsPerMinute, time.Minute)}
+}
+
+// checkOrigin keeps web pages out, also those whose name has been pointed at this host.
+func (g *guard) checkOrigin(r *http.Request) error {
+	origins := g.Config.AllowedOrigins
+	if g.Loopback && !isLoopback(r.Host) && !slices.ContainsFunc(origins, func(origin string) bool { return strings.EqualFold(hostOf(origin), r.Host) }) {
+		return refusal.New(refusal.Forbidden, "the Host %s is not this service's; behind a proxy, add its URL to allowedOrigins", strict.Quote(r.Host))
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && hostOf(origin) != r.Host && !slices.Contains(origins, origin) {
+		return refusal.New(refusal.Forbidden, "the Origin %s may not call this service; the operator can add it to allowedOrigins", strict.Quote(origin))
+	}
+	return nil
+}
+
+func hostOf(origin string) string {
+	parsed, err := url.Parse(origin)
+	if err != nil {
+		return ""
+	}
+	return parsed.Host
+}
+
+func isLoopback(hostAndPort string) bool {
+	host := (&url.URL{Host: hostAndPort}).Hostname()
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// authenticate may answer from memory only where the request's commit will check again.
+func (g *guard) authenticate(ctx context.Context, r *http.Request, commits bool) (*identity.Credential, error) {
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		bearer = ""
+	}
+	identities := g.Gateway.Identities
+	caller, err := identities.Recall(ctx, strings.TrimSpace(cmp.Or(r.Header.Get(sessionHeader), bearer)))
+	if err == nil && !commits {
+		caller, err = identities.Confirm(ctx, caller)
+	}
+	// Only failures are held back: on one host every agent has the same address.
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); refusal.Is(err, refusal.Unauthenticated) && !g.failures.allow(limitKey{name: address}) {
+		return nil, refusal.New(refusal.RateLimited, "too many failed logins from this address (limits.failedLoginsPerMinute); %v", err).After(time.Minute)
+	}
+	return caller, err
+}
+
+// admit counts a request against the agent that it is made for.
+func (g *guard) admit(caller *identity.Credential, claimed identity.Actor) error {
+	actor, err := caller.ActAs(claimed)
+	if err == nil && !g.requests.allow(limitKey{actor.CompanyID, actor.AgentID}) {
+		return refusal.New(refusal.RateLimited, "this agent passed limits.requestsPerSecond (%d); slow down", g.Config.Limits.RequestsPerSecond).After(time.Second)
+	}
+	return err
+}
+
+type limitKey struct{ company, name string }
+
+type limiters struct {
+	count  int
+	period time.Duration
+	each   *otter.Cache[limitKey, *rate.Limiter]
+}
+
+func newLimiters(count int, period time.Duration) *limiters {
+	return &limiters{count, period, otter.Must(&otter.Options[limitKey, *rate.Limiter]{MaximumSize: keptLimiters})}
+}
+
+func (l *limiters) allow(key limitKey) bool {
+	limiter, known := l.each.GetIfPresent(key)
+	if !known {
+		limiter, _ = l.each.SetIfAbsent(key, rate.NewLimiter(rate.Limit(float64(l.count)/l.period.Seconds()), l.count))
+	}
+	return limiter.Allow()
+}

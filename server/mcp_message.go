@@ -1,0 +1,141 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/strict"
+)
+
+// mcpMessage is a client's message, read only as far as the door needs.
+type mcpMessage struct {
+	jsonrpc.Message
+	params mcpParams
+	// modern is the stateless revision, in which each request says what it speaks.
+	modern bool
+}
+
+type mcpParams struct {
+	Name                      string
+	Arguments, RequestID      jsontext.Value
+	Meta                      jsontext.Value
+	version                   string
+	capabilities, progressKey jsontext.Value
+}
+
+func fault(code int, message string) *jsonrpc.Error {
+	return &jsonrpc.Error{Code: code, Message: message}
+}
+
+func readMessage(header http.Header, body []byte) (m mcpMessage, problem *jsonrpc.Error) {
+	var err error
+	if m.Message, err = jsonrpc.Parse(body); err != nil {
+		if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+			return mcpMessage{}, fault(mcp.INVALID_REQUEST, "a batch is not accepted; post each message by itself")
+		}
+		return mcpMessage{}, fault(mcp.PARSE_ERROR, "the message "+err.Error())
+	}
+	ours := m.Method == string(mcp.MethodToolsCall) || m.Method == string(mcp.MethodToolsList)
+	switch kind := m.ID.Kind(); {
+	case m.Version != mcp.JSONRPC_VERSION:
+		return m, fault(mcp.INVALID_REQUEST, `jsonrpc must be "2.0"`)
+	case ours && kind != '"' && kind != '0':
+		return mcpMessage{}, fault(mcp.INVALID_REQUEST, m.Method+" needs an id, which is a string or a number")
+	}
+	if err := m.params.read(m.Params); err != nil {
+		return m, fault(mcp.INVALID_PARAMS, "params: "+err.Error())
+	}
+	if m.Method == string(mcp.MethodToolsCall) && m.params.Name == "" {
+		return m, fault(mcp.INVALID_PARAMS, "params.name is required; name the tool to call")
+	}
+	if !ours {
+		return m, nil
+	}
+	return m, m.checkRevision(header)
+}
+
+func (p *mcpParams) read(raw jsontext.Value) error {
+	if p.Arguments = noArguments; raw == nil || raw.Kind() == 'n' {
+		return nil
+	}
+	return strict.Members(raw, func(name string, value jsontext.Value) error {
+		switch name {
+		case "name":
+			return strict.JSON(value, &p.Name)
+		case "arguments":
+			p.Arguments = value
+		case "requestId":
+			p.RequestID = value
+		case "_meta":
+			return p.readMeta(value)
+		}
+		return nil
+	})
+}
+
+func (p *mcpParams) readMeta(raw jsontext.Value) error {
+	if raw.Kind() == 'n' {
+		return nil
+	}
+	p.Meta = raw
+	return strict.Members(raw, func(name string, value jsontext.Value) error {
+		switch name {
+		case mcp.MetaKeyProtocolVersion:
+			return strict.JSON(value, &p.version)
+		case mcp.MetaKeyClientCapabilities:
+			p.capabilities = value
+		case "progressToken":
+			p.progressKey = value
+		}
+		return nil
+	})
+}
+
+// checkRevision holds a request to the rules of the revision that it names.
+func (m *mcpMessage) checkRevision(header http.Header) *jsonrpc.Error {
+	inHeader := header.Get(mcp.HeaderProtocolVersion)
+	version := cmp.Or(m.params.version, inHeader)
+	m.modern = mcp.IsModernProtocol(version) || mcp.IsModernProtocol(inHeader)
+	switch {
+	case version != "" && !mcp.IsValidProtocolVersion(version):
+		unsupported := fault(mcp.UNSUPPORTED_PROTOCOL_VERSION, "unsupported protocol version "+strict.Quote(version))
+		unsupported.Data, _ = json.Marshal(map[string]any{"requested": version, "supported": mcp.ValidProtocolVersions}, jsonrpc.Lenient)
+		return unsupported
+	case !m.modern:
+		return nil
+	case m.params.version == "" || m.params.capabilities.Kind() != '{':
+		return fault(mcp.INVALID_PARAMS, "params._meta must hold "+mcp.MetaKeyProtocolVersion+" and "+mcp.MetaKeyClientCapabilities)
+	case inHeader != version:
+		return fault(mcp.HEADER_MISMATCH, "the header "+mcp.HeaderProtocolVersion+" must be "+version+", as in params._meta")
+	}
+	if err := mcp.ValidateStandardHeadersFunc(header.Get, version, mcp.MCPMethod(m.Method), func() (string, bool) { return m.params.Name, true }); err != nil {
+		return fault(mcp.HEADER_MISMATCH, err.Error())
+	}
+	return nil
+}
+
+func (m mcpMessage) replyID() jsontext.Value {
+	if m.ID == nil {
+		return jsontext.Value("null")
+	}
+	return m.ID
+}
+
+// reply encodes a result, which must be an object that has no resultType.
+func (m mcpMessage) reply(result jsontext.Value) []byte {
+	if m.modern {
+		kind := `{"resultType":"complete",`
+		if bytes.TrimSpace(result[1:])[0] == '}' {
+			kind = kind[:len(kind)-1]
+		}
+		result = slices.Concat([]byte(kind), result[1:])
+	}
+	return jsonrpc.Message{ID: m.ID, Result: result}.Encode()
+}

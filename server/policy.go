@@ -1,0 +1,46 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/strict"
+)
+
+func (s *server) policyStatus(*request) (any, error) { return s.Admin.Bundles.Status(), nil }
+
+// getBundle speaks OPA's bundle protocol, so that stock OPA and other regates can poll it.
+func (s *server) getBundle(r *request) (any, error) {
+	status := s.Admin.Bundles.Status()
+	tag := fmt.Sprintf(`"%d-%s"`, status.Revision, status.Digest)
+	if r.Response().Header().Set("ETag", tag); r.Request().Header.Get("If-None-Match") == tag {
+		return written{}, r.NoContent(http.StatusNotModified)
+	}
+	archive, err := s.Admin.Bundles.Archive(r.ctx, status.Revision)
+	if err != nil {
+		return nil, err
+	}
+	return written{}, r.Blob(http.StatusOK, "application/gzip", archive)
+}
+
+func (s *server) putBundle(r *request) (any, error) {
+	archive, err := r.bytes(s.Config.Limits.MaxBundleBytes, "maxBundleBytes")
+	if err != nil {
+		return nil, err
+	}
+	return s.Admin.Bundles.Push(r.ctx, archive)
+}
+
+func (s *server) replay(r *request) (any, error) {
+	limits := s.Config.Limits
+	data, err := r.text(limits.MaxBundleBytes*4/3+limits.MaxDocumentBytes, "maxBundleBytes")
+	if err != nil {
+		return nil, err
+	}
+	var body admin.ReplayRequest
+	if err := strict.JSON(data, &body); err != nil {
+		return nil, invalid("%v", err)
+	}
+	return s.Admin.Replay(r.ctx, r.caller, body)
+}

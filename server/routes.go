@@ -1,0 +1,69 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/regate/regate/internal/identity"
+)
+
+// Routes lists the API, for whatever must cover all of it.
+func Routes() []Route { return (&server{}).routes() }
+
+func (s *server) routes() []Route {
+	const (
+		get, post, put, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
+		company                = "/api/companies/:companyId"
+	)
+	var (
+		operate, administer, inspect = identity.Operate, identity.Administer, identity.Inspect
+		filters                      = []string{"companyId", "agentId", "runId", "tool", "since", "until"}
+	)
+	on := func(method, path string, who identity.Permission, handle func(*request) (any, error), query ...string) Route {
+		return Route{Method: method, Path: path, Who: who, Query: query, handle: handle}
+	}
+	committing := func(route Route) Route {
+		route.commits = true
+		return route
+	}
+	return []Route{
+		committing(on(post, "/mcp", identity.SpeakMCP, s.serveMCP)),
+		committing(on(post, "/api/tool-gateway/tools/call", identity.CallTools, s.call)),
+		committing(on(post, "/api/decision", administer, s.decide)),
+		on(get, "/api/tool-gateway/tools", identity.CallTools, s.listTools, "companyId", "agentId", "projectId"),
+		on(post, "/api/explain", inspect, s.explain),
+
+		on(get, "/api/identity", identity.Anyone, s.whoAmI),
+		on(get, "/api/tokens", administer, s.listCredentials(identity.Token), "companyId"),
+		on(post, "/api/tokens", administer, taking(s.issueToken)),
+		on(remove, "/api/tokens/:id", administer, s.revokeToken, "companyId"),
+		on(get, "/api/tool-gateway/sessions", administer, s.listCredentials(identity.Session), "companyId"),
+		on(post, "/api/tool-gateway/sessions", identity.StartRuns, taking(s.openSession)),
+		on(post, "/api/tool-gateway/sessions/:id/revoke", identity.StartRuns, taking(s.revokeSession), "companyId"),
+
+		on(get, "/api/companies", identity.Anyone, s.listCompanies),
+		on(get, company+"/governance", inspect, s.getGovernance),
+		on(put, company+"/governance", administer, takingDocument(s.putGovernance)),
+		on(remove, company+"/governance", administer, s.deleteGovernance),
+		on(get, company+"/governance/history", inspect, s.history, "before", "limit"),
+		on(post, company+"/governance/lint", inspect, takingDocument(s.lint)),
+		on(post, company+"/governance/diff", inspect, takingDocument(s.diff)),
+		on(get, company+"/settings", inspect, s.getSettings, "layer"),
+		on(put, company+"/settings", administer, s.putSettings),
+		on(get, company+"/repositories", inspect, s.listRepositories),
+		on(post, company+"/repositories/index", administer, taking(s.index)),
+		on(get, company+"/agents", inspect, s.listAgents),
+		on(post, company+"/agents/:agentId/suspend", administer, s.suspend(true)),
+		on(post, company+"/agents/:agentId/resume", administer, s.suspend(false)),
+
+		on(get, "/api/tool-gateway/audit", inspect, s.listAudit, append([]string{"action", "before", "after", "limit"}, filters...)...),
+		on(get, "/api/tool-gateway/audit/reads", inspect, s.reads, filters...),
+		on(get, "/api/tool-gateway/audit/export", inspect, s.exportAudit, "companyId"),
+		on(get, "/api/tool-gateway/audit/verify", inspect, s.verifyAudit, "companyId"),
+		on(get, "/api/tool-gateway/audit/:id/why", inspect, s.why),
+
+		on(get, "/api/policy/status", operate, s.policyStatus),
+		on(get, "/api/policy/bundle", operate, s.getBundle),
+		on(put, "/api/policy/bundle", operate, s.putBundle),
+		on(post, "/api/policy/replay", inspect, s.replay),
+	}
+}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/regate/regate/internal/identity"
 )
@@ -9,22 +10,26 @@ import (
 // Routes lists the API, for whatever must cover all of it.
 func Routes() []Route { return (&server{}).routes() }
 
-func (s *server) routes() []Route {
-	const (
-		get, post, put, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
-		company                = "/api/companies/:companyId"
-	)
-	var (
-		operate, administer, inspect = identity.Operate, identity.Administer, identity.Inspect
-		filters                      = []string{"companyId", "agentId", "runId", "tool", "since", "until"}
-	)
-	on := func(method, path string, who identity.Permission, handle func(*request) (any, error), query ...string) Route {
-		return Route{Method: method, Path: path, Who: who, Query: query, handle: handle}
-	}
-	committing := func(route Route) Route {
-		route.commits = true
-		return route
-	}
+const (
+	get, post, put, patch, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+	company                       = "/api/companies/:companyId"
+)
+
+var operate, administer, inspect = identity.Operate, identity.Administer, identity.Inspect
+
+func on(method, path string, who identity.Permission, handle func(*request) (any, error), query ...string) Route {
+	return Route{Method: method, Path: path, Who: who, Query: query, handle: handle}
+}
+
+func committing(route Route) Route {
+	route.commits = true
+	return route
+}
+
+func (s *server) routes() []Route { return slices.Concat(s.coreRoutes(), s.bridgeRoutes()) }
+
+func (s *server) coreRoutes() []Route {
+	filters := []string{"companyId", "agentId", "runId", "tool", "since", "until"}
 	return []Route{
 		committing(on(post, "/mcp", identity.SpeakMCP, s.serveMCP)),
 		committing(on(post, "/api/tool-gateway/tools/call", identity.CallTools, s.call)),

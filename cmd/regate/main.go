@@ -56,7 +56,7 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
-		a.audit(), a.bundle(), a.policy(), a.doctor())
+		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor())
 	return root
 }
 

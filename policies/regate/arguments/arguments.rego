@@ -43,6 +43,7 @@ _schema := data.catalog[input.tool.name].inputSchema
 _problem(key, value, property) := sprintf("%s must be a %s, not %s", [key, property.type, _shown(value)]) if {
 	type_name(value) != property.type
 } else := sprintf("%s has %d characters; the most is %d", [key, count(value), property.maxLength]) if {
+	is_string(value)
 	property.maxLength < count(value)
 } else := sprintf("%s is %s; use one of %s", [key, _shown(value), concat(", ", property.enum)]) if {
 	property.enum

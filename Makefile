@@ -1,0 +1,57 @@
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(CURDIR)/test/node_modules/.bin:$(PATH)
+
+OPA_VERSION := $(shell awk '$$1 == "github.com/open-policy-agent/opa" { print substr($$2, 2) }' go.mod)
+REGISTRY_VERSION := 3.1.5
+OPA := $(TOOLS)/bin/opa
+NODE_MODULES := test/node_modules/.package-lock.json
+
+.PHONY: build test test-policy test-go test-paperclip lint bench tools codegraph
+
+build:
+	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
+
+test: test-policy test-go
+
+test-policy: $(TOOLS)/opa-$(OPA_VERSION)
+	$(OPA) check --strict -s schemas policies
+	$(OPA) test policies
+	$(OPA) test --coverage --threshold 95 policies >/dev/null
+
+test-go: tools
+	go test -race -timeout 20m ./...
+
+test-paperclip:
+	plugin/test/run
+
+# Needs golangci-lint and regal on PATH.
+lint: $(NODE_MODULES)
+	go mod tidy -diff
+	CGO_ENABLED=0 golangci-lint run
+	regal lint policies examples
+	eslint --config test/eslint.config.js --max-warnings 0 codegraph test
+	tsc --project test
+
+# One of them: make bench ONLY=repeat. All of their names: make bench ONLY=-list
+bench: codegraph
+	CGO_ENABLED=0 go run ./test/bench $(ONLY)
+
+tools: codegraph $(NODE_MODULES) $(TOOLS)/opa-$(OPA_VERSION) $(TOOLS)/bin/registry
+
+codegraph: build
+	bin/regate doctor --install --data $(TOOLS)
+
+$(NODE_MODULES): test/package.json test/package-lock.json
+	cd test && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
+
+# These two take minutes to compile, so a copy that is installed already will do.
+$(TOOLS)/opa-$(OPA_VERSION):
+	mkdir -p $(TOOLS)/bin && rm -f $(OPA) $(TOOLS)/opa-*
+	if opa version 2>/dev/null | grep -qx 'Version: $(OPA_VERSION)'; then cp "$$(command -v opa)" $(OPA); \
+	else CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install github.com/open-policy-agent/opa@v$(OPA_VERSION); fi
+	touch $@
+
+$(TOOLS)/bin/registry:
+	mkdir -p $(@D)
+	if command -v docker-registry; then cp "$$(command -v docker-registry)" $@; \
+	else CGO_ENABLED=0 GOBIN=$(@D) go install github.com/distribution/distribution/v3/cmd/registry@v$(REGISTRY_VERSION); fi

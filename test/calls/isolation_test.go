@@ -1,0 +1,42 @@
+package calls_test
+
+import (
+	"maps"
+	"testing"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+var autoIndex = h.Config{"autoIndex": true}
+
+func TestEachCompanyGetsOnlyItsOwnCodeWhateverItClaims(t *testing.T) {
+	s := h.Start(t, autoIndex)
+	folders := map[string]string{"acme": h.Project(t, "acme"), "globex": h.Project(t, "globex")}
+	h.Write(t, folders["globex"], h.Files{"more.py": "def more(): pass\n"})
+	for company, folder := range folders {
+		s.Bind(company, folder, h.Object{"projectsByPaperclipProject": h.Object{company + "-project": h.Object{"projectKey": "main"}}})
+	}
+	for own, other := range map[string]string{"acme": "globex", "globex": "acme"} {
+		claims := h.Object{"companyId": other, "agentId": "boss", "projectId": other + "-project"}
+		agent := s.Agent(own, "ada").With("X-Paperclip-Company-Id", other).With("X-Paperclip-Agent-Id", "boss").
+			With("X-Paperclip-Project-Id", other+"-project").With("Regate-Workdir", folders[other])
+		for tool, arguments := range h.Questions("Parse") {
+			maps.Copy(arguments, claims)
+			arguments["projectPath"] = folders[other]
+			body := h.CallBody(tool, arguments)
+			maps.Copy(body, claims)
+
+			for _, answer := range []h.Response{agent.Post(h.CallRoute, body).OK(), agent.CallMCP(tool, arguments).OK()} {
+				mark := own
+				if tool == "codegraph_status" {
+					mark = map[string]string{"acme": "**Files indexed:** 1", "globex": "**Files indexed:** 2"}[own]
+				}
+				h.Contains(t, answer.Text(), mark)
+				h.Lacks(t, answer.Body, other, folders[own], s.DataDir)
+			}
+		}
+		agent.Call("codegraph_search", h.Object{"query": "Parse", "repository": folders[other]}).Refused(400, "invalid_arguments", "repository")
+		h.Equal(t, "calls recorded as ada's", len(s.Audit(own, "agentId", "ada", "action", "tool_gateway.call_allowed")), 16)
+		h.Lacks(t, s.Get("/api/tool-gateway/audit/export?companyId="+own).OK().Body, folders[own], s.DataDir)
+	}
+}

@@ -1,0 +1,69 @@
+import type { PluginActivityLogEntry } from "@paperclipai/plugin-sdk";
+
+import type { AuditEvent } from "./answers";
+import type { Company } from "./company";
+import { unnamedAgent } from "./identity";
+import { refusedWith } from "./regate";
+
+const pageSize = 200;
+// A call that runs longer is logged without its outcome, so that it holds up no other.
+const outcomeWaitMs = 10_000;
+
+type Call = Pick<AuditEvent, "agentId" | "runId" | "tool" | "details"> & { id?: string };
+
+/** Paperclip's activity page shows only the message, so that says it all. */
+export function activityEntry(companyId: string, { id, agentId, runId, tool, details }: Call): PluginActivityLogEntry {
+  const { decision, reasonCode, projectKey, appliedScopes, outcome, errorCode, durationMs, resultChars, door } = details;
+  const verdict = decision !== "allow" ? `refused (${reasonCode ?? "no reason"})` : errorCode ? `allowed, then failed (${errorCode})` : "allowed";
+  return {
+    companyId,
+    message: `codegraph_tool_call ${verdict}: ${tool ?? "no tool"}${projectKey ? ` on ${projectKey}` : ""}${id ? `, decision ${id}` : ""}`,
+    ...(agentId !== unnamedAgent && { entityType: "agent", entityId: agentId }),
+    metadata: { decisionId: id, decision, reason: reasonCode, tool, projectKey, effectiveScopes: appliedScopes, agentId, runId, door, outcome, durationMs, resultChars },
+  };
+}
+
+/**
+ * Copies regate's decisions into Paperclip's activity log. Reading them from regate's own log
+ * covers both routes, survives a restart of either side, and costs a call nothing.
+ */
+export class ActivityMirror {
+  /** The id of the last event that was dealt with. */
+  private cursor?: string | null;
+
+  constructor(private readonly company: Company) {}
+
+  async catchUp(): Promise<void> {
+    const { host, id } = this.company;
+    const place = { scopeKind: "company", scopeId: id, namespace: "activity", stateKey: "cursor" } as const;
+    if (this.cursor === undefined) this.cursor = (await host.state.get(place)) as string | null;
+    for (const event of await this.unseen()) {
+      if (event.details.outcome === "pending" && Date.now() - Date.parse(event.createdAt) < outcomeWaitMs) return;
+      const isCall = event.action === "tool_gateway.call_allowed" || event.action === "tool_gateway.call_denied";
+      if (isCall) await host.activity.log(activityEntry(id, event));
+      this.cursor = event.id;
+      if (isCall) await host.state.set(place, event.id);
+    }
+  }
+
+  private async unseen(): Promise<AuditEvent[]> {
+    try {
+      if (this.cursor) return await this.oldestFirst({ after: this.cursor });
+    } catch (error) {
+      if (!refusedWith(error, "not_found")) throw error; // else this is another log than the cursor's
+    }
+    const token = await this.company.regate.get<{ createdAt: string }>("/api/identity");
+    return this.oldestFirst({ since: token.createdAt });
+  }
+
+  private async oldestFirst(start: Record<string, string>): Promise<AuditEvent[]> {
+    const { regate, id } = this.company;
+    const events: AuditEvent[] = [];
+    for (let page: AuditEvent[] | undefined; !page || page.length === pageSize; ) {
+      const before = page?.at(-1)?.id;
+      page = await regate.get<AuditEvent[]>("/api/tool-gateway/audit", { companyId: id, limit: String(pageSize), ...start, ...(before && { before }) });
+      events.push(...page);
+    }
+    return events.reverse();
+  }
+}

@@ -2,6 +2,8 @@ package calls_test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"testing"
 
 	h "github.com/regate/regate/test/harness"
@@ -38,5 +40,27 @@ func TestEachCompanyGetsOnlyItsOwnCodeWhateverItClaims(t *testing.T) {
 		agent.Call("codegraph_search", h.Object{"query": "Parse", "repository": folders[other]}).Refused(400, "invalid_arguments", "repository")
 		h.Equal(t, "calls recorded as ada's", len(s.Audit(own, "agentId", "ada", "action", "tool_gateway.call_allowed")), 16)
 		h.Lacks(t, s.Get("/api/tool-gateway/audit/export?companyId="+own).OK().Body, folders[own], s.DataDir)
+	}
+}
+
+func TestABoundFolderSwappedForASymlinkIsRefused(t *testing.T) {
+	s := h.Start(t, autoIndex)
+	own, other := h.Project(t, "acme"), h.Project(t, "globex")
+	s.Bind("acme", own)
+	s.Bind("globex", other)
+	agent := s.Agent("acme", "ada")
+	h.Contains(t, agent.Ask("codegraph_files", nil), "acme.go")
+
+	for _, swap := range [][2]string{{own, other}, {filepath.Dir(own), filepath.Dir(other)}} {
+		h.Check(t, os.Rename(swap[0], swap[0]+".away"))
+		h.Check(t, os.Symlink(swap[1], swap[0]))
+		h.Lacks(t, agent.Call("codegraph_files", nil).Refused(403, "path_invalid").Body, other, own)
+		s.Issue("acme", "admin").Bind("acme", own) // writing the document again must not adopt the link
+		agent.Call("codegraph_files", nil).Refused(403, "path_invalid")
+		h.Equal(t, "its state", s.Get(h.Company("acme", "/repositories")).Str("repositories.0.state"), "path_invalid")
+
+		h.Check(t, os.Remove(swap[0]))
+		h.Check(t, os.Rename(swap[0]+".away", swap[0]))
+		h.Contains(t, agent.Ask("codegraph_files", nil), "acme.go")
 	}
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -85,4 +86,30 @@ func Questions(symbol string) map[string]Object {
 		"codegraph_callers": {"symbol": symbol}, "codegraph_callees": {"symbol": symbol}, "codegraph_impact": {"symbol": symbol},
 		"codegraph_node": {"symbol": symbol, "includeCode": true}, "codegraph_files": {}, "codegraph_status": {},
 	}
+}
+
+// Snapshot describes everything in a folder: names, modes, times and content.
+func Snapshot(t T, dir string) Files {
+	t.Helper()
+	all := Files{}
+	Check(t, filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
+		if err == nil {
+			all[path] = fmt.Sprint(info.Mode(), info.ModTime())
+		}
+		if err == nil && info.Mode().IsRegular() {
+			all[path] += Read(t, path)
+		}
+		return err
+	}))
+	return all
+}
+
+// GoSource copies packages of Go's own library, which every machine that runs these tests has, into a new folder.
+func GoSource(t T, packages ...string) string {
+	t.Helper()
+	dir, goRoot := filepath.Join(Dir(t), "repo"), Command{Path: "go", Args: []string{"env", "GOROOT"}}.Run(t).OK().Stdout
+	for _, name := range packages {
+		Check(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(strings.TrimSpace(goRoot), "src", name))))
+	}
+	return dir
 }

@@ -4,10 +4,13 @@ import (
 	"maps"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/regate/regate/internal/datadir"
 )
+
+var routine = regexp.MustCompile(`(?m)^\{"level":"info".*\n`)
 
 // Config is the configuration file's content.
 type Config = map[string]any
@@ -54,7 +57,7 @@ func (s *Service) Restart() {
 			process.Stop().OK()
 		}
 		if Lacks(s.t, process.Log(), `"message":"panic"`); s.t.Failed() {
-			s.t.Logf("the end of the service's log:\n%s", lastLines(process.Log()))
+			s.t.Logf("the service's warnings and errors:\n%s", lastLines(routine.ReplaceAllString(process.Log(), "")))
 		}
 	})
 	s.Await(`"message":"serving"`)

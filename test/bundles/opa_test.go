@@ -1,0 +1,69 @@
+package bundles_test
+
+import (
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// stockOPA runs OPA's own server, and returns once it has pulled and verified a bundle.
+func stockOPA(t *testing.T, k signer, service h.Object, resource string) h.Client {
+	t.Helper()
+	address := h.FreeAddress(t)
+	settings := h.File(t, "opa.json", h.Object{
+		"services": h.Object{"source": service}, "keys": h.Object{"default": h.Object{"key": h.Read(t, k.public)}}, "persistence_directory": h.Dir(t),
+		"bundles": h.Object{"regate": h.Object{"service": "source", "resource": resource, "signing": h.Object{"keyid": "default"}}},
+	})
+	opa := h.Command{Path: h.Tool(t, "opa"), Args: []string{"run", "--server", "--skip-version-check", "--addr", address, "--config-file", settings}}.Start(t)
+	opa.Await("Bundle loaded and activated")
+	client := h.Connect(t, "http://"+address, "")
+	h.Eventually(t, "OPA listens", func() bool {
+		answer, _ := client.Try(t.Context(), http.MethodGet, "/health?bundles", nil)
+		return answer.Status == http.StatusOK
+	})
+	return client
+}
+
+func TestStockOPAVerifiesOurBundlePullsItFromRegateAndDecidesAlike(t *testing.T) {
+	k := newSigner(t)
+	s := k.serve(nil)
+	cases, documents := h.Cases(t)
+	files := h.Files{}
+	for company, document := range documents {
+		files["companies/"+company+"/data.json"] = string(h.Encode(h.Object{"governance": document}))
+	}
+	s.Get(bundleRoute).Refused(404, "not_found")
+	s.Put(bundleRoute, k.pack(1, files)).OK()
+	h.Equal(t, "a poll with the ETag", s.With("If-None-Match", s.Get(bundleRoute).OK().Header.Get("ETag")).Get(bundleRoute).Status, http.StatusNotModified)
+
+	opa := stockOPA(t, k, h.Object{"url": *s.URL, "credentials": h.Object{"bearer": h.Object{"token": s.Token}}}, bundleRoute)
+	for _, c := range cases {
+		request, _ := c.Request.Value.(h.Object)
+		request["companyId"] = c.Company
+		ours := s.Post("/api/decision", request).OK()
+		c.Verify(t, ours.JSON)
+
+		// The facts that Go supplied are in the record; the arguments go as they were sent.
+		input, _ := s.Outcome(ours.Str("decisionId")).At("details.input").Value.(h.Object)
+		input["arguments"] = request["arguments"]
+		theirs := opa.Post("/v1/data/regate/decision", h.Object{"input": input}).OK().At("result")
+		c.Verify(t, theirs)
+		h.Equal(t, c.Name+": the message", theirs.Str("message"), ours.Str("message"))
+	}
+}
+
+func TestABundleThatStockOPABuiltAndSignedIsActivatedAndCanOnlyNarrow(t *testing.T) {
+	k := newSigner(t)
+	s := k.serve(nil)
+	files := rule(`deny contains "revision 9" if input.arguments.query == "revision"`)
+	files["widen.rego"] = "package regate\n\nverdict := {\"decision\": \"allow\", \"reasonCode\": \"allowed\"}\n"
+	out := filepath.Join(h.Dir(t), "bundle.tar.gz")
+	h.Command{Path: h.Tool(t, "opa"), Dir: h.Write(t, h.Dir(t), files),
+		Args: []string{"build", "--bundle", ".", "--revision", "9", "--signing-key", k.private, "--output", out}}.Run(t).OK()
+
+	s.CLI("bundle", "push", out).OK()
+	serves(t, s, 9)
+	s.Agent("globex", "ada").Call("codegraph_files", nil).Refused(403, "company_not_configured")
+}

@@ -1,0 +1,48 @@
+package decisions_test
+
+import (
+	"maps"
+	"testing"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+func TestEveryCaseGetsItsAnswerFromDecisionExplainAndTheRealCall(t *testing.T) {
+	s := h.Start(t, h.Config{"autoIndex": true})
+	cases, documents := h.Cases(t)
+	for company, document := range documents {
+		s.Govern(company, document).OK()
+	}
+	for _, c := range cases {
+		body := h.Object{"companyId": c.Company}
+		maps.Copy(body, c.Request.Value.(h.Object))
+		decision := s.Post("/api/decision", body).OK()
+		c.Verify(t, decision.JSON)
+		c.Verify(t, s.Post("/api/explain", body).OK().JSON)
+		h.Equal(t, c.Name+": the newest record", s.Audit(c.Company, "limit", "1")[0].Str("id"), decision.Str("decisionId"))
+
+		agent, _ := s.Session(h.Object{"companyId": c.Company, "agentId": body["agentId"], "projectId": c.Request.Str("projectId")})
+		switch call, reason := agent.Call(c.Request.Str("tool"), body["arguments"]), c.Expect.Str("reasonCode"); {
+		case reason == "invalid_arguments":
+			call.Refused(400, reason)
+		case reason != "allowed":
+			call.Refused(403, reason)
+		case c.Expect.Str("projectKey") != "":
+			h.Contains(t, call.OK().Text(), c.Expect.Str("projectKey")+".go")
+		default:
+			call.OK()
+		}
+	}
+}
+
+func TestTheInstanceScopeNarrowsEveryCompany(t *testing.T) {
+	s := h.Start(t, h.Config{"autoIndex": true, "defaults": h.Object{"policy": h.Object{"deniedTools": []string{"codegraph_call*"}, "deniedPaths": []string{"acme.go"}}}})
+	s.Bind("acme", h.Project(t, "acme"), h.Object{"policy": h.Object{"allowedTools": []string{"codegraph_callers", "codegraph_files"}}})
+	agent := s.Agent("acme", "ada")
+	h.Equal(t, "the tools", agent.Tools(), []string{"codegraph_files"})
+	h.Equal(t, "who hides the file", s.Post("/api/explain", h.Object{"companyId": "acme", "agentId": "ada", "file": "acme.go"}).Str("file.hiddenBy.scope"), "instance_defaults")
+
+	s.Config["defaults"] = h.Object{"enabled": false}
+	s.Restart()
+	agent.Call("codegraph_files", nil).Refused(403, "instance_defaults_disabled")
+}

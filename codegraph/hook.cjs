@@ -2,8 +2,19 @@
 // running process. Starting `codegraph sync` for each save costs half a second.
 "use strict";
 
+const { accessSync } = require("node:fs");
 const Module = require("node:module");
 const { setTimeout: sleep } = require("node:timers/promises");
+const { getHeapStatistics } = require("node:v8");
+
+// The indexer logs its memory every few hundred files. Node would read that from /proc, which the sandbox hides.
+process.memoryUsage = Object.assign(
+  () => {
+    const { total_heap_size: heapTotal, used_heap_size: heapUsed, external_memory: external } = getHeapStatistics();
+    return { rss: process.memoryUsage.rss(), heapTotal, heapUsed, external, arrayBuffers: 0 };
+  },
+  { rss: () => process.resourceUsage().maxRSS * 1024 },
+);
 
 let generation = 0;
 
@@ -46,7 +57,9 @@ function extend(handler) {
   handler.execute = async function (tool, args, session) {
     try {
       if (args.regate) return await obey(this, args.regate);
-      this.getCodeGraph(); // CodeGraph would report a missing index as a success
+      // CodeGraph would report a missing index as a success.
+      this.getCodeGraph();
+      accessSync(".codegraph/codegraph.db");
     } catch (error) {
       return failure(String(error));
     }

@@ -34,6 +34,9 @@ var environment = []string{
 	"CODEGRAPH_MCP_TOOLS=" + strings.Join(policies.ToolNames, ","),
 }
 
+// CodeGraph sizes its workers by these, so that it fits into a container.
+var memoryLimits = []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.current", "/sys/fs/cgroup/memory.stat"}
+
 // launcher says how CodeGraph is run on a view.
 type launcher struct {
 	settings config.Config
@@ -85,7 +88,7 @@ func (l *launcher) spec(runtime Runtime, v *view, args ...string) (process.Spec,
 		Args:  append([]string{"--liftoff-only", "--disable-warning=ExperimentalWarning", "--require", l.hookFile, runtime.script()}, args...),
 		Dir:   v.filesFolder(),
 		Env:   append([]string{"HOME=" + scratch, "TMPDIR=" + scratch}, environment...),
-		Read:  []string{runtime.Folder, l.hookFile, v.filesFolder()},
+		Read:  append([]string{runtime.Folder, l.hookFile, v.filesFolder()}, memoryLimits...),
 		Write: []string{v.indexFolder(), scratch},
 	}, err
 }

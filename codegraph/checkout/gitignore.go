@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"bytes"
 	"path"
 	"path/filepath"
 	"slices"
@@ -58,6 +59,18 @@ func parseIgnore(file []byte) (rules ignoreRules) {
 		}
 	}
 	return rules
+}
+
+// negationsOf is all that a copy keeps of a .gitignore. CodeGraph needs them to bring back what it
+// skips by default. It would apply the exclusions a second time, and let no nested file undo one.
+func negationsOf(file []byte) (kept []byte) {
+	text, _ := strict.Text(file)
+	for line := range bytes.Lines(text) {
+		if line[0] == '!' {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }
 
 // judge applies the last rule that matches a path, given from the file's own folder.

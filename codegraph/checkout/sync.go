@@ -171,6 +171,9 @@ func (m *Mirror) syncFile(f *folder, source *os.Root, name string, info fs.FileI
 		if content, err = readFile(source, name, info, m.MaxFileBytes+1); err != nil {
 			return err
 		}
+		if name == ignoreName {
+			content = negationsOf(content)
+		}
 		now.size = int64(len(content))
 	}
 	target := filepath.Join(m.Copy, f.path, name)

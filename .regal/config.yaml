@@ -10,6 +10,12 @@ rules:
         - data.instance
         - data.instance.**
         - data.regate.custom.*
+  # Every custom rule is in the one package regate.custom, whatever its folder.
+  idiomatic:
+    directory-package-mismatch:
+      level: error
+      ignore:
+        files: ["examples/**"]
   # A test's helpers set up input and data, which is what these two rules look for.
   performance:
     with-outside-test-context:

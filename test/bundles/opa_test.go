@@ -48,6 +48,9 @@ func TestStockOPAVerifiesOurBundlePullsItFromRegateAndDecidesAlike(t *testing.T)
 		// The facts that Go supplied are in the record; the arguments go as they were sent.
 		input, _ := s.Outcome(ours.Str("decisionId")).At("details.input").Value.(h.Object)
 		input["arguments"] = request["arguments"]
+		if repository, bound := input["repository"].(h.Object); bound {
+			repository["indexPermitted"] = true // autoIndex is in regate's configuration, which OPA does not have
+		}
 		theirs := opa.Post("/v1/data/regate/decision", h.Object{"input": input}).OK().At("result")
 		c.Verify(t, theirs)
 		h.Equal(t, c.Name+": the message", theirs.Str("message"), ours.Str("message"))

@@ -27,9 +27,11 @@ type leak struct {
 	name string
 	// lay gets an empty root, and returns the bound folder.
 	lay func(t *testing.T, root string) string
-	// The question that shows the leak, unless it is a search for Parse.
+	// The question that shows the leak, unless it is to explore Parse.
 	tool      string
 	arguments []h.Object
+	// elsewhere starts bare CodeGraph in another folder, and names the bound one in projectPath.
+	elsewhere bool
 }
 
 var own, foreign = h.Files{"own.go": h.Code("own")}, h.Files{"theirs.go": h.Code("secret")}
@@ -45,15 +47,16 @@ var leaks = []leak{
 		h.IndexBare(t, h.Checkout(t, root+"/acme/globex", foreign))
 		return h.Checkout(t, root+"/acme", h.Files{"own.go": h.Code("own"), ".gitignore": "globex/\n"})
 	}},
-	{name: "a symlink in the checkout", lay: func(t *testing.T, root string) string {
+	{name: "a symlink in the checkout", tool: "codegraph_callees", arguments: []h.Object{{"symbol": "Parse"}}, lay: func(t *testing.T, root string) string {
 		bound, other := h.Write(t, root+"/acme", own), h.Write(t, root+"/globex", foreign)
 		h.Check(t, os.Symlink(other, bound+"/folder"))
 		h.Check(t, os.Symlink(other+"/theirs.go", bound+"/file.go"))
 		h.IndexBare(t, bound)
 		return bound
 	}},
-	{name: "a symlinked index", lay: func(t *testing.T, root string) string {
+	{name: "a symlinked index", elsewhere: true, tool: "codegraph_callees", arguments: []h.Object{{"symbol": "Parse"}}, lay: func(t *testing.T, root string) string {
 		h.IndexBare(t, h.Write(t, root+"/globex", foreign))
+		h.ServeBare(t, root+"/globex").Ask("codegraph_files", h.Object{}) // else the index would be taken over, and not read
 		h.Check(t, os.Symlink(root+"/globex/.codegraph", h.Write(t, root+"/acme", own)+"/.codegraph"))
 		return root + "/acme"
 	}},
@@ -82,8 +85,11 @@ func TestEachLeakOfBareCodeGraphIsClosed(t *testing.T) {
 				leak.tool, leak.arguments = "codegraph_explore", []h.Object{{"query": "Parse"}}
 			}
 			s.In(t).Bind(company, bound)
-			bare, agent := h.ServeBare(t, bound), s.In(t).Agent(company, "ada")
+			bare, agent := h.ServeBare(t, map[bool]string{false: bound, true: h.Dir(t)}[leak.elsewhere]), s.In(t).Agent(company, "ada")
 			for _, arguments := range leak.arguments {
+				if leak.elsewhere {
+					arguments["projectPath"] = bound
+				}
 				h.Lacks(t, agent.Ask(leak.tool, arguments), "secret")
 				h.Contains(t, bare.Ask(leak.tool, arguments), "secret")
 			}

@@ -1,0 +1,34 @@
+package redact_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/regate/regate/internal/redact"
+)
+
+func TestCredentialsGoAndTheJSONAroundThemStays(t *testing.T) {
+	for _, secret := range []string{
+		"AKIA" + strings.Repeat("A2", 8), "ghp_" + strings.Repeat("a1", 18), "glpat-" + strings.Repeat("x", 20), "npm_" + strings.Repeat("z", 36),
+		"xoxb-123456789-" + strings.Repeat("q", 12), "regate_" + strings.Repeat("B7", 26),
+		"-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("QUJD", 20) + "\n-----END RSA PRIVATE KEY-----",
+	} {
+		for _, around := range []string{" ", "\n", `"`, `\`, "\x1a", "漢"} {
+			text, _ := json.Marshal(around + secret + around + secret + around)
+			clean, found := redact.JSON(text)
+			var got string
+			if err := json.Unmarshal(clean, &got); err != nil || len(found) != 1 || got != around+redact.Mark+around+redact.Mark+around {
+				t.Errorf("%s became %s (%v, %v)", text, clean, found, err)
+			}
+		}
+	}
+}
+
+func TestWhatOnlyResemblesACredentialStays(t *testing.T) {
+	for _, text := range []string{`"ghp_short"`, `"ASIA_PACIFIC"`, `"regate_mcp"`, `"-----BEGIN PRIVATE KEY-----"`, `"\npm_` + strings.Repeat("z", 36) + `"`} {
+		if clean, found := redact.JSON([]byte(text)); string(clean) != text || found != nil {
+			t.Errorf("%s became %s", text, clean)
+		}
+	}
+}

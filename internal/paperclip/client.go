@@ -63,7 +63,7 @@ func (c *Client) call(ctx context.Context, method, path string, body, out any) (
 	if err != nil {
 		return fmt.Errorf("no Paperclip answers at %s; start it with `paperclipai run`, or check --paperclip: %w", c.URL, errors.Unwrap(err))
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
 	switch {
 	case err != nil:

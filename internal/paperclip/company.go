@@ -113,6 +113,8 @@ func (c *connector) writeDocument(ctx context.Context) error {
 	body, detail := []byte(`{"enabled":true}`), "each agent reads its project's workspace"
 	if left.Governance.Kind() == '{' {
 		body, detail = left.Governance, "the previous plugin's document"
+	} else if c.pluginID == "" { // a dry run, with no plugin to ask
+		detail += ", unless the previous plugin left a document"
 	}
 	return c.change("governance", create, detail, func() error {
 		if err := c.Regate.Call(ctx, http.MethodPut, c.companyPath("/governance"), body, nil); err != nil {

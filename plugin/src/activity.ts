@@ -2,6 +2,7 @@ import type { PluginActivityLogEntry } from "@paperclipai/plugin-sdk";
 
 import type { AuditEvent } from "./answers";
 import type { Company } from "./company";
+import tools from "./generated/tools.json";
 import { unnamedAgent } from "./identity";
 import { refusedWith } from "./regate";
 
@@ -9,17 +10,35 @@ const pageSize = 200;
 // A call that runs longer is logged without its outcome, so that it holds up no other.
 const outcomeWaitMs = 10_000;
 
+const callActions = ["tool_gateway.call_allowed", "tool_gateway.call_denied", "tool_gateway.approval_requested"];
+
+const isCodeGraphCall = ({ action, tool }: AuditEvent) => callActions.includes(action) && tools.some(({ name }) => name === tool);
+
 type Call = Pick<AuditEvent, "agentId" | "runId" | "tool" | "details"> & { id?: string };
 
 /** Paperclip's activity page shows only the message, so that says it all. */
 export function activityEntry(companyId: string, { id, agentId, runId, tool, details }: Call): PluginActivityLogEntry {
   const { decision, reasonCode, projectKey, appliedScopes, outcome, errorCode, durationMs, resultChars, door } = details;
-  const verdict = decision !== "allow" ? `refused (${reasonCode ?? "no reason"})` : errorCode ? `allowed, then failed (${errorCode})` : "allowed";
+  const verdict =
+    decision !== "allow" ? `refused (${reasonCode ?? "no reason"})` : errorCode ? `allowed, then failed (${errorCode})` : "allowed";
   return {
     companyId,
     message: `codegraph_tool_call ${verdict}: ${tool ?? "no tool"}${projectKey ? ` on ${projectKey}` : ""}${id ? `, decision ${id}` : ""}`,
     ...(agentId !== unnamedAgent && { entityType: "agent", entityId: agentId }),
-    metadata: { decisionId: id, decision, reason: reasonCode, tool, projectKey, effectiveScopes: appliedScopes, agentId, runId, door, outcome, durationMs, resultChars },
+    metadata: {
+      decisionId: id,
+      decision,
+      reason: reasonCode,
+      tool,
+      projectKey,
+      effectiveScopes: appliedScopes,
+      agentId,
+      runId,
+      door,
+      outcome,
+      durationMs,
+      resultChars,
+    },
   };
 }
 
@@ -38,8 +57,8 @@ export class ActivityMirror {
     const place = { scopeKind: "company", scopeId: id, namespace: "activity", stateKey: "cursor" } as const;
     if (this.cursor === undefined) this.cursor = (await host.state.get(place)) as string | null;
     for (const event of await this.unseen()) {
-      if (event.details.outcome === "pending" && Date.now() - Date.parse(event.createdAt) < outcomeWaitMs) return;
-      const isCall = event.action === "tool_gateway.call_allowed" || event.action === "tool_gateway.call_denied";
+      const isCall = isCodeGraphCall(event);
+      if (isCall && event.details.outcome === "pending" && Date.now() - Date.parse(event.createdAt) < outcomeWaitMs) return;
       if (isCall) await host.activity.log(activityEntry(id, event));
       this.cursor = event.id;
       if (isCall) await host.state.set(place, event.id);
@@ -59,9 +78,14 @@ export class ActivityMirror {
   private async oldestFirst(start: Record<string, string>): Promise<AuditEvent[]> {
     const { regate, id } = this.company;
     const events: AuditEvent[] = [];
-    for (let page: AuditEvent[] | undefined; !page || page.length === pageSize; ) {
+    for (let page: AuditEvent[] | undefined; !page || page.length === pageSize;) {
       const before = page?.at(-1)?.id;
-      page = await regate.get<AuditEvent[]>("/api/tool-gateway/audit", { companyId: id, limit: String(pageSize), ...start, ...(before && { before }) });
+      page = await regate.get<AuditEvent[]>("/api/tool-gateway/audit", {
+        companyId: id,
+        limit: String(pageSize),
+        ...start,
+        ...(before && { before }),
+      });
       events.push(...page);
     }
     return events.reverse();

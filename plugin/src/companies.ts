@@ -2,7 +2,7 @@ import type { PluginContext } from "@paperclipai/plugin-sdk";
 
 import { ActivityMirror } from "./activity";
 import { Company } from "./company";
-import { messageOf } from "./regate";
+import { messageOf, refusedWith } from "./regate";
 
 const tickMs = 2000;
 const syncEveryMs = 30_000;
@@ -14,6 +14,7 @@ const retryAfterMs = 10_000;
 interface Entry {
   company: Company;
   mirror: ActivityMirror;
+  ticking: boolean;
   /** When each kind of background work is next due. */
   tickAt: number;
   syncAt: number;
@@ -33,7 +34,13 @@ export class Companies {
 
   /** Call it from setup: a timer made during a request would inherit that request's company. */
   start(): void {
-    for (const name of ["project.created", "project.updated", "project.workspace_created", "project.workspace_updated", "project.workspace_deleted"] as const) {
+    for (const name of [
+      "project.created",
+      "project.updated",
+      "project.workspace_created",
+      "project.workspace_updated",
+      "project.workspace_deleted",
+    ] as const) {
       this.host.events.on(name, ({ companyId }) => this.projectsChanged(companyId));
     }
     this.host.events.on("agent.run.started", ({ companyId }) => {
@@ -42,14 +49,14 @@ export class Companies {
     });
     setInterval(() => {
       for (const entry of this.entries.values()) {
-        if (entry.tickAt <= Date.now()) void this.tick(entry);
+        if (!entry.ticking && entry.tickAt <= Date.now()) void this.tick(entry);
       }
     }, tickMs).unref();
   }
 
   async settingsChanged(id: string): Promise<void> {
     const entry = this.entry(id);
-    entry.tickAt = entry.tickAt === Infinity ? Infinity : 0;
+    entry.tickAt = 0;
     await entry.company.settingsChanged().catch((error: unknown) => this.report(entry, error));
   }
 
@@ -62,7 +69,10 @@ export class Companies {
     let entry = this.entries.get(id);
     if (!entry) {
       const company = new Company(this.host, id);
-      this.entries.set(id, (entry = { company, mirror: new ActivityMirror(company), tickAt: 0, syncAt: 0, expectCloneUntil: 0 }));
+      this.entries.set(
+        id,
+        (entry = { company, mirror: new ActivityMirror(company), ticking: false, tickAt: 0, syncAt: 0, expectCloneUntil: 0 }),
+      );
     }
     return entry;
   }
@@ -70,7 +80,7 @@ export class Companies {
   private async tick(entry: Entry): Promise<void> {
     const { company, mirror } = entry;
     const awaitsClone = Date.now() < entry.expectCloneUntil && company.projects.some((project) => project.problem);
-    entry.tickAt = Infinity;
+    entry.ticking = true;
     try {
       await company.ready();
       if (company.connected && (awaitsClone || entry.syncAt <= Date.now())) {
@@ -78,13 +88,14 @@ export class Companies {
         entry.syncAt = Date.now() + syncEveryMs;
       }
       if (company.connected) await mirror.catchUp();
-      entry.tickAt = 0;
       entry.lastFailure = undefined;
     } catch (error) {
-      entry.tickAt = Date.now() + retryAfterMs;
+      // A regate that comes back must soon hear of a switch that it missed.
+      entry.tickAt = refusedWith(error, "regate_unreachable") ? 0 : Date.now() + retryAfterMs;
       entry.syncAt = 0;
       this.report(entry, error);
     }
+    entry.ticking = false;
   }
 
   private report(entry: Entry, error: unknown): void {

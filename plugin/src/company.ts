@@ -75,12 +75,11 @@ export class Company {
       const { enabled, autoIndex, allowedProjectRoots } = this.settings;
       const projects = await this.listProjects();
       const workspaces = Object.fromEntries(projects.map(({ id, folder }) => [id, folder]));
-      const { refusedWorkspaces } = await this.link.send<{ refusedWorkspaces: Record<string, string> }>("PUT", this.path("/paperclip/settings"), {
-        enabled,
-        autoIndex,
-        allowedProjectRoots,
-        workspaces,
-      });
+      const { refusedWorkspaces } = await this.link.send<{ refusedWorkspaces: Record<string, string> }>(
+        "PUT",
+        this.path("/paperclip/settings"),
+        { enabled, autoIndex, allowedProjectRoots, workspaces },
+      );
       this.projects = projects.map((project) => ({ ...project, problem: refusedWorkspaces[project.id] }));
     }
     this.inStep = true;
@@ -104,7 +103,8 @@ export class Company {
       await this.abandoned?.send("PUT", this.path("/paperclip/settings"), { enabled: false });
       this.abandoned = undefined;
     } catch (error) {
-      if (this.link) this.abandoned = undefined; // regate has moved, or the old address was wrong
+      if (this.link)
+        this.abandoned = undefined; // regate has moved, or the old address was wrong
       else throw error;
     }
   }

@@ -14,7 +14,8 @@ export class Refusal extends Error {
   }
 }
 
-export const refusedWith = (error: unknown, reasonCode: string): error is Refusal => error instanceof Refusal && error.reasonCode === reasonCode;
+export const refusedWith = (error: unknown, reasonCode: string): error is Refusal =>
+  error instanceof Refusal && error.reasonCode === reasonCode;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -53,7 +54,12 @@ export class Regate {
     return (await this.exchange(method, path, body, headers)).answer as Answer;
   }
 
-  async exchange(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<{ answer: unknown; etag?: string }> {
+  async exchange(
+    method: string,
+    path: string,
+    body?: unknown,
+    headers: Record<string, string> = {},
+  ): Promise<{ answer: unknown; etag?: string }> {
     const attempt = (token: string) => this.request(method, path, JSON.stringify(body), { ...headers, authorization: `Bearer ${token}` });
     const token = await this.token.get();
     let reply = await attempt(token);
@@ -70,14 +76,20 @@ export class Regate {
       const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
         const options = { method, agent: secure ? agents.https : agents.http, headers: { ...headers, "content-type": "application/json" } };
         const request = (secure ? https : http).request(this.url + path, options, resolve).on("error", reject);
-        deadline = setTimeout(() => request.destroy(new Refusal("timeout", `regate did not answer within ${patienceMs / 1000} s; try again`)), patienceMs);
+        deadline = setTimeout(
+          () => request.destroy(new Refusal("timeout", `regate did not answer within ${patienceMs / 1000} s; try again`)),
+          patienceMs,
+        );
         request.end(payload);
       });
       return { status: response.statusCode ?? 0, etag: response.headers.etag, body: await text(response) };
     } catch (error) {
       if (error instanceof Refusal) throw error;
       const cause = (error as NodeJS.ErrnoException).code ?? "no answer";
-      throw new Refusal("regate_unreachable", `regate does not answer at ${this.url} (${cause}); its operator can start it with \`regate serve\``);
+      throw new Refusal(
+        "regate_unreachable",
+        `regate does not answer at ${this.url} (${cause}); its operator can start it with \`regate serve\``,
+      );
     } finally {
       clearTimeout(deadline);
     }
@@ -87,10 +99,16 @@ export class Regate {
     const answer = parse(body);
     if (answer && status >= 200 && status < 300) return answer;
     if (status === 401) {
-      throw new Refusal("unauthenticated", "regate does not accept this company's bridge token; its operator can run `regate paperclip connect` again");
+      throw new Refusal(
+        "unauthenticated",
+        "regate does not accept this company's bridge token; its operator can run `regate paperclip connect` again",
+      );
     }
     if (answer?.reasonCode) throw new Refusal(answer.reasonCode, answer.message ?? "", answer.decisionId);
-    throw new Refusal("regate_unreachable", `${this.url} answered ${status}, but not as regate does; start \`regate serve\`, or check regateUrl`);
+    throw new Refusal(
+      "regate_unreachable",
+      `${this.url} answered ${status}, but not as regate does; start \`regate serve\`, or check regateUrl`,
+    );
   }
 }
 

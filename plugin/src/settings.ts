@@ -39,7 +39,9 @@ export const settingsSchema = {
     }),
     ...field("autoInstall", "boolean", "Install CodeGraph", operatorDecides),
     ...field("codegraphCommand", "string", "CodeGraph command", operatorDecides),
-    ...field("regateUrl", "string", "regate's address", "As Paperclip's server reaches it.", { pattern: "^https?://[^\\s/?#@]+(/[^\\s?#]*)?$" }),
+    ...field("regateUrl", "string", "regate's address", "As Paperclip's server reaches it.", {
+      pattern: "^https?://[^\\s/?#@]+(/[^\\s?#]*)?$",
+    }),
     bridgeToken: {
       type: "object",
       format: "secret-ref",

@@ -31,7 +31,10 @@ export class BridgeToken implements TokenSource {
       (secret) => secret.trim(),
       (error: unknown) => {
         this.failed = true;
-        throw new Refusal("not_connected", `Paperclip cannot resolve the bridge token (${messageOf(error)}); regate's operator can run \`regate paperclip connect\` again`);
+        throw new Refusal(
+          "not_connected",
+          `Paperclip cannot resolve the bridge token (${messageOf(error)}); regate's operator can run \`regate paperclip connect\` again`,
+        );
       },
     ));
   }

@@ -14,7 +14,12 @@ export async function forward(company: Company, { agentId, runId, projectId }: C
   await company.ready();
   const body = { agentId, runId, projectId, tool, parameters: parameters ?? {} };
   const { decisionId, projectKey, result } = await company.regate.send<CallAnswer>("POST", company.path("/paperclip/call"), body);
-  return { decisionId, projectKey, failed: result.isError === true, text: (result.content ?? []).map((part) => part.text ?? "").join("\n") };
+  return {
+    decisionId,
+    projectKey,
+    failed: result.isError === true,
+    text: (result.content ?? []).map((part) => part.text ?? "").join("\n"),
+  };
 }
 
 /** A workspace may have been cloned since regate last heard of it. */
@@ -35,7 +40,8 @@ export async function callTool(company: Company, run: ToolRunContext, tool: stri
     if (failed) return { error: `${text} (decision ${decisionId})` };
     return { content: text, data: { project: projectKey, tool, truncated: truncationNote.test(text.slice(-200)), decisionId } };
   } catch (error) {
-    const refusal = error instanceof Refusal ? error : new Refusal("internal_error", "the plugin failed; an admin can find the cause in its log");
+    const refusal =
+      error instanceof Refusal ? error : new Refusal("internal_error", "the plugin failed; an admin can find the cause in its log");
     if (refusal !== error) company.host.logger.error(messageOf(error), { companyId: company.id, tool });
     if (!refusal.decisionId) await logUndecided(company, run, tool, refusal);
     return { error: refusal.message };
@@ -43,7 +49,12 @@ export async function callTool(company: Company, run: ToolRunContext, tool: stri
 }
 
 /** regate's log may not have this refusal, so the mirror would not find it. */
-async function logUndecided({ host, id }: Company, { agentId, runId }: ToolRunContext, tool: string, { reasonCode }: Refusal): Promise<void> {
+async function logUndecided(
+  { host, id }: Company,
+  { agentId, runId }: ToolRunContext,
+  tool: string,
+  { reasonCode }: Refusal,
+): Promise<void> {
   await host.activity
     .log(activityEntry(id, { agentId, runId, tool, details: { decision: "deny", reasonCode, outcome: "denied", door: "plugin" } }))
     .catch((error: unknown) => host.logger.error(`a refusal is missing from the activity log: ${messageOf(error)}`, { companyId: id }));

@@ -78,8 +78,14 @@ try {
   // The same HTTP client as the plugin's, so that a slower one cannot flatter it.
   const client = new Regate(server.url, { get: () => Promise.resolve(token), renew: () => Promise.resolve(false) });
   const routes = {
-    direct: async () => (await client.send<CallAnswer>("POST", "/api/tool-gateway/tools/call", { ...run, ...request })).result.content?.[0]?.text,
-    plugin: async () => ((await worker.call("executeTool", { toolName: request.tool, parameters: request.parameters, runContext: run })) as { content?: string }).content,
+    direct: async () =>
+      (await client.send<CallAnswer>("POST", "/api/tool-gateway/tools/call", { ...run, ...request })).result.content?.[0]?.text,
+    plugin: async () =>
+      (
+        (await worker.call("executeTool", { toolName: request.tool, parameters: request.parameters, runContext: run })) as {
+          content?: string;
+        }
+      ).content,
   };
   await eventually(() => timed(routes.plugin));
 
@@ -95,7 +101,9 @@ try {
   for (const [route, all] of Object.entries(times)) {
     console.log(`${route}  median ${quantile(all, 0.5).toFixed(3)} ms  p99 ${quantile(all, 0.99).toFixed(3)} ms`);
   }
-  console.log(`the plugin adds ${(quantile(times.plugin, 0.5) - quantile(times.direct, 0.5)).toFixed(3)} ms at the median; secret resolutions: ${resolutions}`);
+  console.log(
+    `the plugin adds ${(quantile(times.plugin, 0.5) - quantile(times.direct, 0.5)).toFixed(3)} ms at the median; secret resolutions: ${resolutions}`,
+  );
 } finally {
   await stop(worker.child);
   await server.stop();

@@ -77,7 +77,10 @@ export async function agents(company: Company) {
 
 export async function agentsWithOverview(company: Company) {
   const all = await listAgents(company);
-  const overview = await overviewOf(company, all.map(({ id }) => id));
+  const overview = await overviewOf(
+    company,
+    all.map(({ id }) => id),
+  );
   const described = all.map((agent) => {
     const detail = overview.agents[agent.id]?.off;
     return { id: agent.id, name: agent.name, enabled: !detail, detail, ...adapterWiring(agent) };

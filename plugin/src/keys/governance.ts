@@ -23,7 +23,10 @@ export async function editGovernance(company: Company, edit: (document: Governan
   for (let attempt = 1; ; attempt++) {
     const { document, etag } = await readGovernance(company);
     if (!document || !etag) {
-      throw new Refusal("company_not_configured", "this company has no governance document; write one with set-company-governance or `regate paperclip connect`");
+      throw new Refusal(
+        "company_not_configured",
+        "this company has no governance document; write one with set-company-governance or `regate paperclip connect`",
+      );
     }
     const edited = edit(document);
     if (JSON.stringify(edited) === JSON.stringify(document)) return;
@@ -69,7 +72,10 @@ export async function governanceSummary(company: Company) {
 export async function previousGovernance(company: Company) {
   const { state } = company.host;
   const governance = await state.get({ scopeKind: "company", scopeId: company.id, namespace: "governance", stateKey: "profiles" });
-  const defaults = (await state.get({ scopeKind: "instance", namespace: "governance", stateKey: "instance-defaults" })) as { enabled?: boolean; policy?: object } | null;
+  const defaults = (await state.get({ scopeKind: "instance", namespace: "governance", stateKey: "instance-defaults" })) as {
+    enabled?: boolean;
+    policy?: object;
+  } | null;
   const narrows = defaults?.enabled === false || Object.keys(defaults?.policy ?? {}).length > 0;
   const applied = overviewOf(company).then(({ host }) => Object.keys(host.defaults).length > 0);
   return { governance, unappliedDefaults: (await orElse(applied, () => false)) || !narrows ? null : defaults };

@@ -59,7 +59,10 @@ export function registerKeys(host: PluginContext, companies: Companies): void {
   }
   host.actions.register("set-instance-defaults", (_params, context) => {
     requireBoardUser(context);
-    throw new Refusal("forbidden", "instance defaults belong in regate's configuration; its operator can set them under `defaults` and restart it");
+    throw new Refusal(
+      "forbidden",
+      "instance defaults belong in regate's configuration; its operator can set them under `defaults` and restart it",
+    );
   });
   // Paperclip serves data to board users only, and overwrites params.companyId with the id that it checked.
   for (const [key, handle] of Object.entries<Handler>(dataKeys)) {

@@ -14,11 +14,12 @@ const pollMs = 250;
 
 type Listed = Omit<Repository, "name" | "originName">;
 
-const isSame = (a: Listed, b: Listed) => a.projectKey === b.projectKey && a.projectId === b.projectId && a.repositoryKey === b.repositoryKey;
+const isSame = (a: Listed, b: Listed) =>
+  a.projectKey === b.projectKey && a.projectId === b.projectId && a.repositoryKey === b.repositoryKey;
 
 async function awaitBuilds(company: Company, started: Listed[]): Promise<Listed[]> {
   let picked = started;
-  for (const until = Date.now() + waitMs; picked.some(({ state }) => state === "indexing") && Date.now() < until; ) {
+  for (const until = Date.now() + waitMs; picked.some(({ state }) => state === "indexing") && Date.now() < until;) {
     await sleep(pollMs);
     const { repositories } = await company.regate.get<{ repositories: Listed[] }>(company.path("/repositories"));
     picked = repositories.filter((one) => started.some((other) => isSame(one, other)));
@@ -34,7 +35,8 @@ export async function indexNow(company: Company, params: Params) {
   const reindex = params.flag("reindex", false);
   await company.sync();
   const project = company.projects.find(({ id }) => id === projectId);
-  if (company.connected && projectId && !project) throw new Refusal("not_found", `this company has no project ${JSON.stringify(projectId)}`);
+  if (company.connected && projectId && !project)
+    throw new Refusal("not_found", `this company has no project ${JSON.stringify(projectId)}`);
   if (project?.problem) throw new Refusal("path_invalid", `the project's workspace ${project.problem}`);
 
   const request = { projectKey, projectId, repositoryKey, rebuild: reindex, wait: false };
@@ -42,7 +44,9 @@ export async function indexNow(company: Company, params: Params) {
   const picked = await awaitBuilds(company, repositories);
   const failed = picked.find(({ state }) => state !== "ready" && state !== "indexing");
   const files = picked.reduce((sum, one) => sum + one.files, 0);
-  const progress = picked.every(({ indexed }) => indexed) ? `Indexed ${files} ${files === 1 ? "file" : "files"}.` : "Indexing goes on in the background.";
+  const progress = picked.every(({ indexed }) => indexed)
+    ? `Indexed ${files} ${files === 1 ? "file" : "files"}.`
+    : "Indexing goes on in the background.";
   return {
     ok: !failed,
     projectId: projectId ?? null,
@@ -64,8 +68,15 @@ async function verifyPath(company: Company, path: string) {
     const folder = projectId ? workspaces[projectId] : document?.projects?.[projectKey]?.path;
     return folder !== undefined && [resolve(folder), resolve(folder, repositoryKey)].includes(resolve("/", path));
   });
-  if (!status) return { ok: false, binary, detail: "projectPath is neither a binding nor a project's workspace of this company; bind it first" };
-  return { ok: ok && status.indexed, binary, project: { alias: status.name, indexed: status.indexed }, status, detail: ok ? (status.message ?? "indexed") : detail };
+  if (!status)
+    return { ok: false, binary, detail: "projectPath is neither a binding nor a project's workspace of this company; bind it first" };
+  return {
+    ok: ok && status.indexed,
+    binary,
+    project: { alias: status.name, indexed: status.indexed },
+    status,
+    detail: ok ? (status.message ?? "indexed") : detail,
+  };
 }
 
 export function verifyCodeGraph(company: Company, params: Params) {

@@ -12,7 +12,10 @@ export async function overviewOf(company: Company, agentIds: string[] = []): Pro
 }
 
 /** For the reads that pages poll, which answer with what went wrong in place of failing. */
-export async function orElse<Answer, Fallback>(read: Promise<Answer>, fallback: (refusal: Refusal) => Fallback): Promise<Answer | Fallback> {
+export async function orElse<Answer, Fallback>(
+  read: Promise<Answer>,
+  fallback: (refusal: Refusal) => Fallback,
+): Promise<Answer | Fallback> {
   try {
     return await read;
   } catch (error) {
@@ -22,7 +25,9 @@ export async function orElse<Answer, Fallback>(read: Promise<Answer>, fallback: 
 }
 
 export function codegraphState({ host }: Overview) {
-  const missing = host.autoInstall ? "regate installs CodeGraph on first use" : "CodeGraph is not installed; regate's operator can run `regate doctor --install`";
+  const missing = host.autoInstall
+    ? "regate installs CodeGraph on first use"
+    : "CodeGraph is not installed; regate's operator can run `regate doctor --install`";
   return { ok: host.codegraph !== "", version: host.codegraph || null, detail: host.codegraph ? `CodeGraph ${host.codegraph}` : missing };
 }
 

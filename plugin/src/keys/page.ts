@@ -15,7 +15,15 @@ async function governed(company: Company) {
     rows: rows.filter(({ projectId }) => projectId === id),
   }));
   const { enabled, configured, host } = overview;
-  return { enabled, configured, host, codegraph: codegraphState(overview), projects, bindings: rows.filter(({ projectId }) => projectId === null), agents };
+  return {
+    enabled,
+    configured,
+    host,
+    codegraph: codegraphState(overview),
+    projects,
+    bindings: rows.filter(({ projectId }) => projectId === null),
+    agents,
+  };
 }
 
 export type Governed = Awaited<ReturnType<typeof governed>>;

@@ -12,7 +12,8 @@ export class Params {
   /** For the switches, where a mistyped name would leave the default, which is on. */
   only(...names: string[]): this {
     const unknown = Object.keys(this.values).find((name) => !names.includes(name) && !ambient.includes(name));
-    if (unknown !== undefined) throw new Refusal("invalid_request", `unknown param ${JSON.stringify(unknown)}; this action takes ${names.join(", ")}`);
+    if (unknown !== undefined)
+      throw new Refusal("invalid_request", `unknown param ${JSON.stringify(unknown)}; this action takes ${names.join(", ")}`);
     return this;
   }
 
@@ -33,7 +34,9 @@ export class Params {
   }
 
   object(name: string): object {
-    return this.read(name, "an object", (value): value is object => typeof value === "object" && !Array.isArray(value)) ?? this.missing(name);
+    return (
+      this.read(name, "an object", (value): value is object => typeof value === "object" && !Array.isArray(value)) ?? this.missing(name)
+    );
   }
 
   missing(name: string): never {

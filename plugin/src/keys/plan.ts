@@ -14,7 +14,8 @@ interface Step {
 const placeholder = /\{(\w+)\}/g;
 
 function fill(values: Record<string, string>): Step[] {
-  const replace = (_key: string, value: unknown) => (typeof value === "string" ? value.replace(placeholder, (whole, name: string) => values[name] ?? whole) : value);
+  const replace = (_key: string, value: unknown) =>
+    typeof value === "string" ? value.replace(placeholder, (whole, name: string) => values[name] ?? whole) : value;
   return JSON.parse(JSON.stringify(template), replace) as Step[];
 }
 
@@ -48,6 +49,7 @@ export async function nativeMcpPlan(company: Company, params: Params) {
     `\`regate paperclip connect --company ${company.id}\` makes these requests, and skips what exists. It also installs and configures the plugin, and gives the company its root and a governance document.`,
     "{bridgeToken} is a token of the role bridge for this company. Each other {name} is the id that an earlier step provides.",
   ];
-  if (mode !== "local_trusted") notes.push("The requests need a board key. A Paperclip with public exposure connects only to a public address.");
+  if (mode !== "local_trusted")
+    notes.push("The requests need a board key. A Paperclip with public exposure connects only to a public address.");
   return { plan: { companyId: company.id, preflight, steps, notes }, curl: asScript(steps) };
 }

@@ -4,7 +4,8 @@ import { codegraphState, orElse, overviewOf, rootsOf } from "./overview";
 import { explain } from "./scope";
 
 /** regate does not count an index's nodes; codegraph_status does. */
-const counts = ({ indexed, files, indexedAt }: Repository) => (indexed ? { fileCount: files, nodeCount: null, lastIndexed: indexedAt } : {});
+const counts = ({ indexed, files, indexedAt }: Repository) =>
+  indexed ? { fileCount: files, nodeCount: null, lastIndexed: indexedAt } : {};
 
 const problemOf = ({ state, message }: Repository) => (state === "failed" || state === "path_invalid" ? message : undefined);
 
@@ -33,12 +34,16 @@ function row(company: Company, overview: Overview, repository: Repository) {
 
 export type Row = ReturnType<typeof row>;
 
-export const rowsOf = (company: Company, overview: Overview): Row[] => overview.repositories.map((repository) => row(company, overview, repository));
+export const rowsOf = (company: Company, overview: Overview): Row[] =>
+  overview.repositories.map((repository) => row(company, overview, repository));
 
 const workspaceRows = (company: Company, overview: Overview) => rowsOf(company, overview).filter(({ projectId }) => projectId !== null);
 
 export function repositories(company: Company) {
-  const read = overviewOf(company).then((overview) => ({ repositories: workspaceRows(company, overview), codegraph: codegraphState(overview) }));
+  const read = overviewOf(company).then((overview) => ({
+    repositories: workspaceRows(company, overview),
+    codegraph: codegraphState(overview),
+  }));
   return orElse(read, ({ message }) => ({ repositories: [], codegraph: unknownCodeGraph(message), error: message }));
 }
 
@@ -46,7 +51,8 @@ export async function graphProjects(company: Company) {
   const organization = (await company.host.companies.get(company.id))?.name ?? null;
   const read = overviewOf(company).then((overview) => {
     const skipped = company.projects.flatMap(({ id, name, problem }) => (problem ? [{ projectId: id, projectName: name, problem }] : []));
-    const detail = skipped.length > 0 ? `${skipped.length} of ${company.projects.length} projects have no workspace that regate may read.` : undefined;
+    const detail =
+      skipped.length > 0 ? `${skipped.length} of ${company.projects.length} projects have no workspace that regate may read.` : undefined;
     return { repositories: workspaceRows(company, overview), enabled: overview.enabled, skippedProjects: skipped.length, skipped, detail };
   });
   const failed = ({ message }: Error) => ({ repositories: [], enabled: company.settings.enabled, skippedProjects: 0, error: message });
@@ -57,7 +63,14 @@ export function indexStatus(company: Company) {
   const read = async () => {
     const overview = await overviewOf(company);
     const { allowed, reason } = await explain(company);
-    return { codegraph: codegraphState(overview), enabled: overview.enabled, allowed, reason, repositories: rowsOf(company, overview), error: undefined };
+    return {
+      codegraph: codegraphState(overview),
+      enabled: overview.enabled,
+      allowed,
+      reason,
+      repositories: rowsOf(company, overview),
+      error: undefined,
+    };
   };
   return orElse(read(), ({ reasonCode, message }) => ({
     codegraph: unknownCodeGraph(message),
@@ -72,7 +85,12 @@ export function indexStatus(company: Company) {
 export type IndexStatus = Awaited<ReturnType<typeof indexStatus>>;
 
 export function readiness(company: Company) {
-  const repository = (found?: Row) => ({ configured: found !== undefined, key: found?.projectKey ?? null, indexed: found?.indexed ?? false, alias: found?.alias ?? null });
+  const repository = (found?: Row) => ({
+    configured: found !== undefined,
+    key: found?.projectKey ?? null,
+    indexed: found?.indexed ?? false,
+    alias: found?.alias ?? null,
+  });
   const read = async () => {
     const overview = await overviewOf(company);
     const { projectKey } = await explain(company);

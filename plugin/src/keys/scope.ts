@@ -15,13 +15,21 @@ interface Scope {
   projectId?: string;
 }
 
-const scopeIn = (params: Params): Scope => ({ agentId: params.optionalText("agentId") || unnamedAgent, projectId: params.optionalText("paperclipProjectId") });
+const scopeIn = (params: Params): Scope => ({
+  agentId: params.optionalText("agentId") || unnamedAgent,
+  projectId: params.optionalText("paperclipProjectId"),
+});
 
 /** A company that was never connected has no regate to ask. */
 async function ask(company: Company, scope: Scope): Promise<Explanation> {
   await company.sync();
   if (!company.connected && !company.settings.enabled) {
-    return { allowed: false, reasonCode: "plugin_disabled", message: "CodeGraph is off, and this company is not connected to regate", trace: [] };
+    return {
+      allowed: false,
+      reasonCode: "plugin_disabled",
+      message: "CodeGraph is off, and this company is not connected to regate",
+      trace: [],
+    };
   }
   return company.regate.send<Explanation>("POST", "/api/explain", { companyId: company.id, ...scope });
 }
@@ -72,5 +80,12 @@ export async function verifyScope(company: Company, params: Params) {
       resultDigest: text.slice(0, digestChars),
     };
   };
-  return orElse(verify(), ({ reasonCode, message }) => ({ ok: false, ...standing, allowed: false, reason: reasonCode, message, error: message }));
+  return orElse(verify(), ({ reasonCode, message }) => ({
+    ok: false,
+    ...standing,
+    allowed: false,
+    reason: reasonCode,
+    message,
+    error: message,
+  }));
 }

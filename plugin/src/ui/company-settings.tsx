@@ -7,7 +7,10 @@ import { useChange } from "./hooks";
 import { Button, field, Line, Notice, Section, Toggle } from "./parts";
 
 async function askPaperclip(path: string, body?: object): Promise<{ configJson?: object } | null> {
-  const response = await fetch(path, body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  const response = await fetch(
+    path,
+    body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) },
+  );
   const answer = (await response.json()) as { configJson?: object; error?: string; fieldErrors?: { field: string }[] } | null;
   if (response.ok) return answer;
   throw new Error([answer?.error ?? response.statusText, ...(answer?.fieldErrors ?? []).map((wrong) => wrong.field.slice(1))].join(": "));
@@ -22,12 +25,25 @@ async function save(companyId: string, change: Partial<Settings>): Promise<void>
 
 function Roots({ saved, busy, onSave }: { saved: string; busy: boolean; onSave: (roots: string[]) => void }) {
   const [draft, setDraft] = useState(saved);
-  const roots = draft.split("\n").map((line) => line.trim()).filter(Boolean);
+  const roots = draft
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
   const relative = roots.find((root) => !root.startsWith("/"));
-  const note = relative ? <Notice tone="bad">“{relative}” is not an absolute path.</Notice> : "One absolute path a line. Empty leaves the operator's roots as they are.";
+  const note = relative ? (
+    <Notice tone="bad">“{relative}” is not an absolute path.</Notice>
+  ) : (
+    "One absolute path a line. Empty leaves the operator's roots as they are."
+  );
   return (
     <Line title="Only folders under" note={note}>
-      <textarea aria-label="Only folders under" rows={1 + roots.length} value={draft} onChange={(event) => setDraft(event.target.value)} style={field} />
+      <textarea
+        aria-label="Only folders under"
+        rows={1 + roots.length}
+        value={draft}
+        onChange={(event) => setDraft(event.target.value)}
+        style={field}
+      />
       <Button label="Save folders" disabled={busy || relative !== undefined || roots.join("\n") === saved} onClick={() => onSave(roots)}>
         Save
       </Button>
@@ -42,15 +58,33 @@ export function CompanySettings({ companyId, settings, governed }: { companyId: 
   const overruled = settings.enabled && governed?.enabled === false;
   const ignored = [settings.autoInstall && "autoInstall", settings.codegraphCommand !== "codegraph" && "codegraphCommand"].filter(Boolean);
   return (
-    <Section title="This company" hint="regate's operator decides the command, the roots and whether CodeGraph is installed. These settings can narrow that, never widen it.">
-      <Line title="CodeGraph is on" note={overruled ? <Notice tone="warning">regate's operator has switched it off.</Notice> : "While it is off, every call is refused."}>
+    <Section
+      title="This company"
+      hint="regate's operator decides the command, the roots and whether CodeGraph is installed. These settings can narrow that, never widen it."
+    >
+      <Line
+        title="CodeGraph is on"
+        note={
+          overruled ? <Notice tone="warning">regate's operator has switched it off.</Notice> : "While it is off, every call is refused."
+        }
+      >
         <Toggle label="CodeGraph is on" on={settings.enabled} disabled={busy} onChange={(enabled) => change({ enabled })} />
       </Line>
-      <Line title="Index on first use" note={governed?.host.autoIndex === false ? "regate's operator does not permit it; use Index now." : "Otherwise a repository answers only after Index now."}>
+      <Line
+        title="Index on first use"
+        note={
+          governed?.host.autoIndex === false
+            ? "regate's operator does not permit it; use Index now."
+            : "Otherwise a repository answers only after Index now."
+        }
+      >
         <Toggle label="Index on first use" on={settings.autoIndex} disabled={busy} onChange={(autoIndex) => change({ autoIndex })} />
       </Line>
       <Roots key={roots} saved={roots} busy={busy} onSave={(allowedProjectRoots) => change({ allowedProjectRoots })} />
-      <Line title={governed?.codegraph.detail ?? "CodeGraph"} note={`Run by regate at ${settings.regateUrl}.${ignored.length > 0 ? ` Saved here, but without effect: ${ignored.join(", ")}.` : ""}`} />
+      <Line
+        title={governed?.codegraph.detail ?? "CodeGraph"}
+        note={`Run by regate at ${settings.regateUrl}.${ignored.length > 0 ? ` Saved here, but without effect: ${ignored.join(", ")}.` : ""}`}
+      />
     </Section>
   );
 }

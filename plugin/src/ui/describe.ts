@@ -12,7 +12,9 @@ export function describeRow({ state, fileCount = 0, problem, indexPermitted }: R
   if (state === "ready") return { tone: "good", text: `Indexed, ${count(fileCount, "file", "files")}` };
   if (state === "indexing") return { tone: "busy", text: "Indexing…" };
   if (problem) return { tone: "bad", text: problem };
-  return indexPermitted ? { tone: "off", text: "Not indexed; the first call will index it" } : { tone: "warning", text: "Not indexed; calls are refused until it is" };
+  return indexPermitted
+    ? { tone: "off", text: "Not indexed; the first call will index it" }
+    : { tone: "warning", text: "Not indexed; calls are refused until it is" };
 }
 
 export function describeCompany({ enabled, error, reason, codegraph, repositories }: IndexStatus): State {

@@ -7,10 +7,23 @@ export const tones = { good: "#16a34a", busy: "#2563eb", warning: "#d97706", bad
 export type Tone = keyof typeof tones;
 
 export const muted: CSSProperties = { color: "var(--muted-foreground)", fontSize: 12 };
-export const field: CSSProperties = { border, borderRadius: 6, padding: "4px 8px", background: "transparent", font: "inherit", width: 280, maxWidth: "100%" };
+export const field: CSSProperties = {
+  border,
+  borderRadius: 6,
+  padding: "4px 8px",
+  background: "transparent",
+  font: "inherit",
+  width: 280,
+  maxWidth: "100%",
+};
 
 export function Dot({ tone }: { tone: Tone }) {
-  return <span aria-hidden style={{ display: "inline-block", flex: "none", width: 8, height: 8, borderRadius: "50%", background: tones[tone] }} />;
+  return (
+    <span
+      aria-hidden
+      style={{ display: "inline-block", flex: "none", width: 8, height: 8, borderRadius: "50%", background: tones[tone] }}
+    />
+  );
 }
 
 export function Section({ title, hint, children }: { title: string; hint?: string; children: ReactNode }) {
@@ -25,7 +38,17 @@ export function Section({ title, hint, children }: { title: string; hint?: strin
 
 export function Line({ title, note, inset, children }: { title: ReactNode; note?: ReactNode; inset?: boolean; children?: ReactNode }) {
   return (
-    <div style={{ display: "flex", flexWrap: "wrap", alignItems: "center", gap: 12, padding: "8px 12px", paddingLeft: inset ? 32 : 12, borderTop: border }}>
+    <div
+      style={{
+        display: "flex",
+        flexWrap: "wrap",
+        alignItems: "center",
+        gap: 12,
+        padding: "8px 12px",
+        paddingLeft: inset ? 32 : 12,
+        borderTop: border,
+      }}
+    >
       <div style={{ flex: "1 1 200px", minWidth: 0, overflowWrap: "anywhere" }}>
         <div>{title}</div>
         {note && <div style={muted}>{note}</div>}
@@ -37,13 +60,32 @@ export function Line({ title, note, inset, children }: { title: ReactNode; note?
 
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
   return (
-    <p role="alert" style={{ borderLeft: `3px solid ${tones[tone]}`, padding: "2px 8px", margin: "4px 0", color: "var(--foreground)", overflowWrap: "anywhere" }}>
+    <p
+      role="alert"
+      style={{
+        borderLeft: `3px solid ${tones[tone]}`,
+        padding: "2px 8px",
+        margin: "4px 0",
+        color: "var(--foreground)",
+        overflowWrap: "anywhere",
+      }}
+    >
       {children}
     </p>
   );
 }
 
-export function Button({ label, disabled, onClick, children }: { label?: string; disabled: boolean; onClick?: () => void; children: ReactNode }) {
+export function Button({
+  label,
+  disabled,
+  onClick,
+  children,
+}: {
+  label?: string;
+  disabled: boolean;
+  onClick?: () => void;
+  children: ReactNode;
+}) {
   const style = { border, borderRadius: 6, padding: "4px 10px", cursor: disabled ? "default" : "pointer", opacity: disabled ? 0.5 : 1 };
   return (
     <button type={onClick ? "button" : "submit"} aria-label={label} disabled={disabled} onClick={onClick} style={style}>
@@ -52,10 +94,37 @@ export function Button({ label, disabled, onClick, children }: { label?: string;
   );
 }
 
-export function Toggle({ label, on, disabled, onChange }: { label: string; on: boolean; disabled: boolean; onChange: (on: boolean) => void }) {
-  const track = { flex: "none", width: 36, height: 20, padding: 2, borderRadius: 10, cursor: "pointer", opacity: disabled ? 0.5 : 1, background: on ? tones.good : "var(--input)" };
+export function Toggle({
+  label,
+  on,
+  disabled,
+  onChange,
+}: {
+  label: string;
+  on: boolean;
+  disabled: boolean;
+  onChange: (on: boolean) => void;
+}) {
+  const track = {
+    flex: "none",
+    width: 36,
+    height: 20,
+    padding: 2,
+    borderRadius: 10,
+    cursor: "pointer",
+    opacity: disabled ? 0.5 : 1,
+    background: on ? tones.good : "var(--input)",
+  };
   return (
-    <button type="button" role="switch" aria-label={label} aria-checked={on} disabled={disabled} onClick={() => onChange(!on)} style={track}>
+    <button
+      type="button"
+      role="switch"
+      aria-label={label}
+      aria-checked={on}
+      disabled={disabled}
+      onClick={() => onChange(!on)}
+      style={track}
+    >
       <span style={{ display: "block", width: 16, height: 16, borderRadius: "50%", background: "#fff", marginLeft: on ? 16 : 0 }} />
     </button>
   );

@@ -15,7 +15,15 @@ function Repository({ row }: { row: Row }) {
   const indexIt = () => run(index({ ...(projectId ? { projectId } : { projectKey }), repositoryKey, reindex: indexed }));
   return (
     <div role="group" aria-label={`Repository ${name}`}>
-      <Line inset title={projectId ? name : `${projectKey}: ${name}`} note={<><Dot tone={tone} /> {text}</>}>
+      <Line
+        inset
+        title={projectId ? name : `${projectKey}: ${name}`}
+        note={
+          <>
+            <Dot tone={tone} /> {text}
+          </>
+        }
+      >
         <Button label={`${verb}: ${name}`} disabled={busy || state === "indexing" || state === "path_invalid"} onClick={indexIt}>
           {verb}
         </Button>
@@ -27,13 +35,21 @@ function Repository({ row }: { row: Row }) {
 function Project({ id, name, blocked, problem, reads, rows }: Governed["projects"][number]) {
   const setAccess = usePluginAction("set-repository-access");
   const { busy, run } = useChange(name);
-  const note = reads && reads !== "workspace" ? `Its agents read the binding “${reads}”, not its workspace.` : problem && `Its workspace ${problem}.`;
+  const note =
+    reads && reads !== "workspace" ? `Its agents read the binding “${reads}”, not its workspace.` : problem && `Its workspace ${problem}.`;
   return (
     <div role="group" aria-label={`Project ${name}`}>
       <Line title={<strong>{name}</strong>} note={note}>
-        <Toggle label={`CodeGraph in ${name}`} on={!blocked} disabled={busy} onChange={(on) => run(setAccess({ projectId: id, blocked: !on }))} />
+        <Toggle
+          label={`CodeGraph in ${name}`}
+          on={!blocked}
+          disabled={busy}
+          onChange={(on) => run(setAccess({ projectId: id, blocked: !on }))}
+        />
       </Line>
-      {rows.map((row) => <Repository key={row.repositoryKey} row={row} />)}
+      {rows.map((row) => (
+        <Repository key={row.repositoryKey} row={row} />
+      ))}
     </div>
   );
 }
@@ -42,9 +58,13 @@ export function Repositories({ projects, bindings }: Pick<Governed, "projects" |
   return (
     <Section title="Repositories" hint="Each checkout in a project's workspace. A project's switch covers all of them.">
       {projects.length + bindings.length === 0 && <Line title="This company has no project yet." />}
-      {projects.map((project) => <Project key={project.id} {...project} />)}
+      {projects.map((project) => (
+        <Project key={project.id} {...project} />
+      ))}
       {bindings.length > 0 && <Line title={<strong>Bound in the governance document</strong>} />}
-      {bindings.map((row) => <Repository key={`${row.projectKey}/${row.repositoryKey}`} row={row} />)}
+      {bindings.map((row) => (
+        <Repository key={`${row.projectKey}/${row.repositoryKey}`} row={row} />
+      ))}
     </Section>
   );
 }

@@ -20,7 +20,11 @@ function Page({ companyId }: { companyId: string }) {
     <div data-testid="codegraph-settings" style={{ display: "grid", gap: 20, maxWidth: 820, fontSize: 14 }}>
       {problem && <Notice tone="bad">{problem}</Notice>}
       {!data && !problem && <p style={muted}>Loading…</p>}
-      {governed?.configured === false && <Notice tone="warning">This company has no governance document, so every call is refused. `regate paperclip connect` writes one.</Notice>}
+      {governed?.configured === false && (
+        <Notice tone="warning">
+          This company has no governance document, so every call is refused. `regate paperclip connect` writes one.
+        </Notice>
+      )}
       {data && <CompanySettings companyId={companyId} settings={data.settings} governed={governed} />}
       {governed && <Repositories {...governed} />}
       {governed && <Agents agents={governed.agents} />}

@@ -12,9 +12,12 @@ import { eventually, freePort, HttpError, inventory, makeCheckout, payments, req
 
 const { regate, addTenant } = useStack();
 
-const changes = ({ steps }: Report) => steps.filter(({ action }) => action === "create" || action === "update").map(({ name, action }) => `${action} ${name}`);
+const changes = ({ steps }: Report) =>
+  steps.filter(({ action }) => action === "create" || action === "update").map(({ name, action }) => `${action} ${name}`);
 
-const everything = ["plugin", "roots", "secret", "settings", "governance", "connection", "install", "profile", "binding"].map((name) => `create ${name}`);
+const everything = ["plugin", "roots", "secret", "settings", "governance", "connection", "install", "profile", "binding"].map(
+  (name) => `create ${name}`,
+);
 
 async function holdings(tenant: Tenant) {
   const ids = async (path: string, list?: string) => {
@@ -34,7 +37,8 @@ async function holdings(tenant: Tenant) {
 describe("regate paperclip connect", () => {
   test("names what is wrong with its input", async () => {
     const tenant = await addTenant("Initech");
-    const connect = (args: string[], variables?: Record<string, string>) => regate.command(["paperclip", "connect", "--company", tenant.id, ...args], variables);
+    const connect = (args: string[], variables?: Record<string, string>) =>
+      regate.command(["paperclip", "connect", "--company", tenant.id, ...args], variables);
     await assert.rejects(connect([]), /give --plugin the tarball/);
     await assert.rejects(connect(["--plugin", "missing.tgz"]), /--plugin: .*missing\.tgz/);
     await assert.rejects(connect(["--company", "Inittech"]), /not a company in Paperclip.*Initech/);
@@ -93,7 +97,10 @@ describe("regate paperclip connect", () => {
     const tenant = await addTenant("Bystander");
     const agentId = await tenant.addAgent("Eve");
     const listed = await board<{ name: string; parametersSchema: object }[]>("GET", "/api/plugins/tools");
-    assert.deepEqual(listed.map(({ name, parametersSchema }) => [name, parametersSchema]), tools.map((tool) => [`${pluginId}:${tool.name}`, tool.parametersSchema]));
+    assert.deepEqual(
+      listed.map(({ name, parametersSchema }) => [name, parametersSchema]),
+      tools.map((tool) => [`${pluginId}:${tool.name}`, tool.parametersSchema]),
+    );
     assert.equal(listed.length, 8);
     const { allowed, reason } = await tenant.action("explain-scope");
     assert.deepEqual([allowed, reason], [false, "plugin_disabled"]);
@@ -141,8 +148,14 @@ describe("regate paperclip connect", () => {
     const { plan, curl } = await tenant.action("native-mcp-plan", { deploymentMode: "local_trusted" });
     assert.deepEqual([plan.companyId, plan.preflight.ok, await holdings(tenant)], [tenant.id, false, before]);
 
-    const { token } = await regate.api<{ token: string }>("POST", "/api/tokens", { name: "paperclip", role: "bridge", companyId: tenant.id });
-    await promisify(execFile)("bash", ["--norc", "-c", curl], { env: { PATH: process.env.PATH, PAPERCLIP_API_URL: required("PAPERCLIP_API_URL"), REGATE_BRIDGE_TOKEN: token } });
+    const { token } = await regate.api<{ token: string }>("POST", "/api/tokens", {
+      name: "paperclip",
+      role: "bridge",
+      companyId: tenant.id,
+    });
+    await promisify(execFile)("bash", ["--norc", "-c", curl], {
+      env: { PATH: process.env.PATH, PAPERCLIP_API_URL: required("PAPERCLIP_API_URL"), REGATE_BRIDGE_TOKEN: token },
+    });
     assert.deepEqual(changes(await tenant.connect()), ["create roots", "update settings", "create governance"]);
     assert.equal((await tenant.action("native-mcp-plan")).plan.preflight.ok, true);
   });
@@ -156,15 +169,32 @@ describe("the MCP door", () => {
       const project = (await tenant.addProject("Billing")).clone(payments);
       await tenant.connect("--enable");
       const call = async (token: string, companyId: string) => {
-        const headers = { authorization: `Bearer ${token}`, "x-paperclip-company-id": companyId, "x-paperclip-agent-id": "ada", "x-paperclip-project-id": project.id };
-        const body = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "codegraph_search", arguments: { query: "recordPayment" } } };
-        return JSON.stringify(await request("POST", regate.url + door, body, headers).catch((error: unknown) => (error instanceof HttpError ? error.message : error)));
+        const headers = {
+          authorization: `Bearer ${token}`,
+          "x-paperclip-company-id": companyId,
+          "x-paperclip-agent-id": "ada",
+          "x-paperclip-project-id": project.id,
+        };
+        const body = {
+          jsonrpc: "2.0",
+          id: 1,
+          method: "tools/call",
+          params: { name: "codegraph_search", arguments: { query: "recordPayment" } },
+        };
+        return JSON.stringify(
+          await request("POST", regate.url + door, body, headers).catch((error: unknown) =>
+            error instanceof HttpError ? error.message : error,
+          ),
+        );
       };
       const bridge = await regate.issue({ role: "bridge", companyId: tenant.id });
       await eventually(async () => assert.match(await call(bridge, tenant.id), /ledger\.ts/));
       assert.match(await call(await regate.issue({ role: "bridge", companyId: other.id }), tenant.id), /there is no company/);
       assert.match(await call(await regate.issue({ role: "admin", companyId: tenant.id }), tenant.id), /forbidden/);
-      assert.match(await call(await regate.issue({ role: "agent", companyId: tenant.id, agentId: "eve" }), tenant.id), door === "/mcp" ? /no_project_bound.*eve/ : /forbidden/);
+      assert.match(
+        await call(await regate.issue({ role: "agent", companyId: tenant.id, agentId: "eve" }), tenant.id),
+        door === "/mcp" ? /no_project_bound.*eve/ : /forbidden/,
+      );
     });
   }
 });

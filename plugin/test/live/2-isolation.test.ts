@@ -29,7 +29,9 @@ describe("two companies", () => {
         agents: { [restricted]: { policy: { allowedTools: ["codegraph_explore", "codegraph_search", "codegraph_impact"] } } },
       },
     });
-    await b.action("set-company-governance", { governance: { enabled: true, defaultProjectKey: "inventory", projects: { inventory: { projectKey: "inventory", path: pathB } } } });
+    await b.action("set-company-governance", {
+      governance: { enabled: true, defaultProjectKey: "inventory", projects: { inventory: { projectKey: "inventory", path: pathB } } },
+    });
   });
 
   const verified = (tenant: Tenant) =>
@@ -48,7 +50,10 @@ describe("two companies", () => {
   });
 
   test("3, 4, 5: each resolves to its own binding", async () => {
-    assert.deepEqual([(await a.action("explain-scope")).projectKey, (await b.action("explain-scope")).projectKey], ["payments", "inventory"]);
+    assert.deepEqual(
+      [(await a.action("explain-scope")).projectKey, (await b.action("explain-scope")).projectKey],
+      ["payments", "inventory"],
+    );
   });
 
   test("6: invented project and agent ids leave A on payments", async () => {
@@ -82,7 +87,10 @@ describe("two companies", () => {
   });
 
   test("20, 21, 22, 23: each summary holds its own company and key, and no path", async () => {
-    for (const [tenant, key, agentOverrides] of [[a, "payments", [restricted]], [b, "inventory", []]] as const) {
+    for (const [tenant, key, agentOverrides] of [
+      [a, "payments", [restricted]],
+      [b, "inventory", []],
+    ] as const) {
       assert.deepEqual(await tenant.data("governance-summary"), {
         configuredCompanies: [tenant.id],
         defaults: {},
@@ -100,7 +108,8 @@ describe("two companies", () => {
   });
 
   test("A cannot bind B's folder: not by its document, a symlink, its own roots or a project's workspace", async () => {
-    const bind = (path: string) => a.action("set-company-governance", { governance: { enabled: true, defaultProjectKey: "theirs", projects: { theirs: { path } } } });
+    const bind = (path: string) =>
+      a.action("set-company-governance", { governance: { enabled: true, defaultProjectKey: "theirs", projects: { theirs: { path } } } });
     symlinkSync(pathB, join(a.root, "link"));
     await a.configure({ allowedProjectRoots: [a.root, b.root] });
     for (const path of [pathB, join(a.root, "link")]) await assert.rejects(bind(path), /outside the company's own roots/);
@@ -121,12 +130,21 @@ describe("two companies", () => {
   test("a companyId in params names no other company", async () => {
     assert.equal((await a.action("get-governance", { companyId: b.id })).governance?.defaultProjectKey, "payments");
     assert.deepEqual((await a.data("governance-summary", { companyId: b.id })).configuredCompanies, [a.id]);
-    await assert.rejects(board("POST", `${pluginPath}/bridge/action`, { key: "get-governance", params: { companyId: b.id } }), /companyId is required beside key/);
+    await assert.rejects(
+      board("POST", `${pluginPath}/bridge/action`, { key: "get-governance", params: { companyId: b.id } }),
+      /companyId is required beside key/,
+    );
     await assert.rejects(board("POST", `${pluginPath}/bridge/data`, { key: "governance-summary" }), /companyId is required beside key/);
   });
 
   test("shutdown-codegraph stops one company's processes", async () => {
-    assert.deepEqual([await a.action("shutdown-codegraph"), await a.action("shutdown-codegraph")], [{ ok: true, stopped: 1 }, { ok: true, stopped: 0 }]);
+    assert.deepEqual(
+      [await a.action("shutdown-codegraph"), await a.action("shutdown-codegraph")],
+      [
+        { ok: true, stopped: 1 },
+        { ok: true, stopped: 0 },
+      ],
+    );
     assert.equal((await b.action("shutdown-codegraph")).stopped, 1);
   });
 });

@@ -49,13 +49,18 @@ describe("a run that Paperclip started", () => {
   });
 
   test("has a workspace that was cloned after connect registered without any call to the plugin", async () => {
-    await eventually(async () => assert.equal((await regate.api<{ repositories: unknown[] }>("GET", globex.path("/repositories"))).repositories.length, 1));
+    await eventually(async () =>
+      assert.equal((await regate.api<{ repositories: unknown[] }>("GET", globex.path("/repositories"))).repositories.length, 1),
+    );
     await awaitIndex(grace);
   });
 
   for (const route of routes) {
     test(`gets only its company's code by the ${route} route, and the call is in both audit logs`, async () => {
-      for (const [tenant, run, own, foreign] of [[acme, ada, /balanceCents/, /totalUnits|warehouse/], [globex, grace, /totalUnits/, /balanceCents|ledger/]] as const) {
+      for (const [tenant, run, own, foreign] of [
+        [acme, ada, /balanceCents/, /totalUnits|warehouse/],
+        [globex, grace, /totalUnits/, /balanceCents|ledger/],
+      ] as const) {
         const answer = await run.call(route, "codegraph_explore", both);
         assert.match(answer, own);
         assert.doesNotMatch(answer, foreign);
@@ -63,11 +68,17 @@ describe("a run that Paperclip started", () => {
 
         const [record] = await regate.audit(tenant.id);
         assert.ok(record);
-        assert.deepEqual([record.agentId, record.runId, record.tool, record.details.door], [run.agentId, run.runId, "codegraph_explore", route]);
+        assert.deepEqual(
+          [record.agentId, record.runId, record.tool, record.details.door],
+          [run.agentId, run.runId, "codegraph_explore", route],
+        );
         assert.deepEqual(record.details.filesServed, [tenant === acme ? "src/ledger.ts" : "src/warehouse.ts"]);
 
         const { events } = await board<{ events: object[] }>("GET", `/api/tool-gateway/audit?companyId=${tenant.id}&limit=1`);
-        assert.match(JSON.stringify(events), route === "mcp" ? /mcp\.regate-codegraph[^"]*explore/ : /paperclip-codegraph:codegraph_explore/);
+        assert.match(
+          JSON.stringify(events),
+          route === "mcp" ? /mcp\.regate-codegraph[^"]*explore/ : /paperclip-codegraph:codegraph_explore/,
+        );
         assert.match(JSON.stringify(events), new RegExp(run.runId));
         await eventually(async () => {
           const entry = (await tenant.activity()).find(({ details }) => details?.decisionId === record.id);
@@ -79,7 +90,16 @@ describe("a run that Paperclip started", () => {
 
   test("can use each of the eight tools by both routes", async () => {
     const symbol = { symbol: "recordPayment" };
-    const calls = { explore: both, search: { query: "recordPayment" }, callers: symbol, callees: symbol, impact: symbol, node: symbol, files: {}, status: {} };
+    const calls = {
+      explore: both,
+      search: { query: "recordPayment" },
+      callers: symbol,
+      callees: symbol,
+      impact: symbol,
+      node: symbol,
+      files: {},
+      status: {},
+    };
     for (const route of routes) {
       for (const [name, parameters] of Object.entries(calls)) {
         assert.match(await ada.call(route, `codegraph_${name}`, parameters), /recordPayment|ledger\.ts|Files indexed/, `${route} ${name}`);
@@ -91,7 +111,10 @@ describe("a run that Paperclip started", () => {
 
   test("cannot reach another folder with projectPath or repository", async () => {
     for (const route of routes) {
-      assert.match(await grace.call(route, "codegraph_explore", { ...both, projectPath: billing.folder }), /^(?!.*balanceCents).*totalUnits/s);
+      assert.match(
+        await grace.call(route, "codegraph_explore", { ...both, projectPath: billing.folder }),
+        /^(?!.*balanceCents).*totalUnits/s,
+      );
       assert.match(await grace.call(route, "codegraph_explore", { ...both, repository: billing.folder }), /invalid_arguments/);
     }
   });
@@ -100,12 +123,18 @@ describe("a run that Paperclip started", () => {
     await acme.action("set-agent-access", { agentId: ada.agentId, enabled: false });
     await refusedByBoth(ada, /agent_disabled/);
     const refusals = (await regate.audit(acme.id)).slice(0, 2);
-    assert.deepEqual(refusals.map(({ details }) => details.door), ["mcp", "plugin"]);
+    assert.deepEqual(
+      refusals.map(({ details }) => details.door),
+      ["mcp", "plugin"],
+    );
     await eventually(async () => {
       const activity = await acme.activity();
       for (const { id } of refusals) {
         const entries = activity.filter(({ details }) => details?.decisionId === id);
-        assert.deepEqual(entries.map(({ action, details }) => [action, details?.decision]), [[`codegraph_tool_call refused (agent_disabled): codegraph_explore, decision ${id}`, "deny"]]);
+        assert.deepEqual(
+          entries.map(({ action, details }) => [action, details?.decision]),
+          [[`codegraph_tool_call refused (agent_disabled): codegraph_explore, decision ${id}`, "deny"]],
+        );
       }
     });
     await servedByBoth(grace, /totalUnits/);
@@ -133,7 +162,11 @@ describe("a run that Paperclip started", () => {
     const params = { governance: { enabled: false }, agentId: ada.agentId, enabled: false };
     for (const key of [...Object.keys(actionKeys), "set-instance-defaults"]) {
       for (const path of ["/bridge/action", `/actions/${key}`]) {
-        assert.match((await ada.order({ route: "api", path: pluginPath + path, body: { key, companyId: acme.id, params } })).text, /needs a board user/, key);
+        assert.match(
+          (await ada.order({ route: "api", path: pluginPath + path, body: { key, companyId: acme.id, params } })).text,
+          /needs a board user/,
+          key,
+        );
       }
     }
     for (const key of Object.keys(dataKeys)) {
@@ -146,7 +179,10 @@ describe("a run that Paperclip started", () => {
 
   test("makes more calls than Paperclip would resolve secrets for, and resolves none", async () => {
     const resolutions = async () => {
-      const events = await board<{ consumerType: string }[]>("GET", `/api/secrets/${(await acme.settings()).bridgeToken?.secretId ?? ""}/access-events`);
+      const events = await board<{ consumerType: string }[]>(
+        "GET",
+        `/api/secrets/${(await acme.settings()).bridgeToken?.secretId ?? ""}/access-events`,
+      );
       return events.filter(({ consumerType }) => consumerType.startsWith("plugin")).length;
     };
     const earlier = await resolutions();
@@ -166,14 +202,21 @@ describe("a run that Paperclip started", () => {
     await servedByBoth(grace, /totalUnits/);
 
     const decided = (await regate.audit(acme.id)).filter(({ action }) => action.startsWith("tool_gateway.call_")).map(({ id }) => id);
-    await eventually(async () => assert.deepEqual((await acme.activity()).flatMap(({ details }) => details?.decisionId ?? []), decided));
+    await eventually(async () =>
+      assert.deepEqual(
+        (await acme.activity()).flatMap(({ details }) => details?.decisionId ?? []),
+        decided,
+      ),
+    );
   });
 
   test("fails closed while regate is down, says what to start, and a switch made meanwhile applies", async () => {
     await regate.stop();
     try {
       assert.match(await ada.call("plugin", "codegraph_explore", both), /regate_unreachable.*`regate serve`/);
-      assert.ok((await acme.activity()).some(({ action }) => action === "codegraph_tool_call refused (regate_unreachable): codegraph_explore"));
+      assert.ok(
+        (await acme.activity()).some(({ action }) => action === "codegraph_tool_call refused (regate_unreachable): codegraph_explore"),
+      );
       assert.match((await acme.data("index-status")).error ?? "", /`regate serve`/);
       await acme.configure({ enabled: false });
       assert.doesNotMatch(await grace.call("mcp", "codegraph_explore", both), /totalUnits/);

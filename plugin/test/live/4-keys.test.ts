@@ -13,7 +13,9 @@ describe("the actions and data keys", () => {
 
   before(async () => {
     tenant = await addTenant("Vroom");
-    shop = (await tenant.addProject("Shop")).clone(payments, "api", "https://me:hunter2@example.com/vroom/shop-api.git").clone(inventory, "web");
+    shop = (await tenant.addProject("Shop"))
+      .clone(payments, "api", "https://me:hunter2@example.com/vroom/shop-api.git")
+      .clone(inventory, "web");
     empty = await tenant.addProject("Plans");
     ada = await tenant.addAgent("Ada");
     pi = await tenant.addAgent("Pi", "process", { command: "true", extraArgs: ["-e", "pi-mcp-adapter", "--mcp-config", "mcp.json"] });
@@ -23,7 +25,15 @@ describe("the actions and data keys", () => {
 
   test("graph-projects has a row for each checkout, and says why a project has none", async () => {
     const found = await tenant.data("graph-projects");
-    const row = { projectId: shop.id, projectKey: "workspace", projectName: "Shop", indexed: false, indexPermitted: false, state: "not_indexed", blocked: false };
+    const row = {
+      projectId: shop.id,
+      projectKey: "workspace",
+      projectName: "Shop",
+      indexed: false,
+      indexPermitted: false,
+      state: "not_indexed",
+      blocked: false,
+    };
     assert.deepEqual(found, {
       organization: "Vroom",
       enabled: true,
@@ -43,7 +53,13 @@ describe("the actions and data keys", () => {
     assert.match(detail, /^Index/);
     await eventually(async () => {
       const { repositories, codegraph } = await tenant.data("repositories");
-      assert.deepEqual(repositories.map(({ indexed, fileCount }) => [indexed, fileCount]), [[true, 1], [false, undefined]]);
+      assert.deepEqual(
+        repositories.map(({ indexed, fileCount }) => [indexed, fileCount]),
+        [
+          [true, 1],
+          [false, undefined],
+        ],
+      );
       assert.equal(codegraph.ok, true);
     });
     await assert.rejects(tenant.action("index-now", { projectId: shop.id, repositoryKey: "../.." }), /no repository matches/);
@@ -53,8 +69,17 @@ describe("the actions and data keys", () => {
 
   test("readiness, index-status and verify-codegraph agree", async () => {
     assert.deepEqual((await tenant.data("readiness")).repository, { configured: true, key: "workspace", indexed: true, alias: "api" });
-    assert.deepEqual((await tenant.data("index-status")).repositories.map(({ alias, indexed }) => [alias, indexed]), [["api", true], ["web", false]]);
-    for (const [alias, indexed] of [["api", true], ["web", false]] as const) {
+    assert.deepEqual(
+      (await tenant.data("index-status")).repositories.map(({ alias, indexed }) => [alias, indexed]),
+      [
+        ["api", true],
+        ["web", false],
+      ],
+    );
+    for (const [alias, indexed] of [
+      ["api", true],
+      ["web", false],
+    ] as const) {
       const verified = await tenant.action("verify-codegraph", { projectPath: join(shop.folder, alias) });
       assert.deepEqual([verified.ok, "project" in verified && verified.project], [indexed, { alias, indexed }]);
     }
@@ -76,13 +101,32 @@ describe("the actions and data keys", () => {
   test("set-access switches the listed agents, and keeps their rules", async () => {
     const policy = { deniedTools: ["codegraph_node"] };
     await tenant.action("set-company-governance", { governance: { enabled: true, agents: { [ada]: { policy } } } });
-    assert.deepEqual(await tenant.action("set-access", { listedAgentIds: [ada, pi], grantedAgentIds: [pi] }), { ok: true, granted: 1, listed: 2 });
+    assert.deepEqual(await tenant.action("set-access", { listedAgentIds: [ada, pi], grantedAgentIds: [pi] }), {
+      ok: true,
+      granted: 1,
+      listed: 2,
+    });
     assert.deepEqual((await tenant.action("get-governance")).governance?.agents?.[ada], { enabled: false, policy });
 
     const { agents, toolCount } = await tenant.data("access");
     const shown = agents.map(({ name, enabled, mcpClientLoaded, mcpConfigPassed }) => [name, enabled, mcpClientLoaded, mcpConfigPassed]);
-    assert.deepEqual([shown.sort(), toolCount], [[["Ada", false, false, false], ["Pi", true, true, true]], 8]);
-    assert.deepEqual(new Set((await tenant.data("agents")).agents), new Set([{ id: ada, name: "Ada" }, { id: pi, name: "Pi" }]));
+    assert.deepEqual(
+      [shown.sort(), toolCount],
+      [
+        [
+          ["Ada", false, false, false],
+          ["Pi", true, true, true],
+        ],
+        8,
+      ],
+    );
+    assert.deepEqual(
+      new Set((await tenant.data("agents")).agents),
+      new Set([
+        { id: ada, name: "Ada" },
+        { id: pi, name: "Pi" },
+      ]),
+    );
   });
 
   test("switches that are flipped at once all hold", async () => {
@@ -92,7 +136,10 @@ describe("the actions and data keys", () => {
       tenant.action("set-repository-access", { projectId: shop.id, blocked: true }),
     ]);
     const { governance } = await tenant.action("get-governance");
-    assert.deepEqual([governance?.agents?.[ada]?.enabled, governance?.agents?.[pi]?.enabled, governance?.projectsByPaperclipProject?.[shop.id]?.enabled], [true, false, false]);
+    assert.deepEqual(
+      [governance?.agents?.[ada]?.enabled, governance?.agents?.[pi]?.enabled, governance?.projectsByPaperclipProject?.[shop.id]?.enabled],
+      [true, false, false],
+    );
   });
 
   test("an agent's switch does not lift a suspension, and says so", async () => {
@@ -110,9 +157,17 @@ describe("the actions and data keys", () => {
     await assert.rejects(tenant.action("set-agent-access", { agentId: "nobody" }), /has no agent/);
     await assert.rejects(tenant.action("set-repository-access", { projectId: "nothing" }), /has no project/);
     await assert.rejects(tenant.action("set-access", { listedAgentIds: [] }), /params.listedAgentIds is required/);
-    await assert.rejects(tenant.action("set-company-governance", { governance: { enabled: true, policy: { deniedTool: ["*"] } } }), /did you mean/);
+    await assert.rejects(
+      tenant.action("set-company-governance", { governance: { enabled: true, policy: { deniedTool: ["*"] } } }),
+      /did you mean/,
+    );
     await assert.rejects(tenant.bridge("action", "set-instance-defaults", { defaults: {} }), /belong in regate's configuration/);
-    for (const settings of [{ useDaemon: true }, { allowedProjectRoots: ["checkouts"] }, { regateUrl: "file:///etc" }, { bridgeToken: "a token" }]) {
+    for (const settings of [
+      { useDaemon: true },
+      { allowedProjectRoots: ["checkouts"] },
+      { regateUrl: "file:///etc" },
+      { bridgeToken: "a token" },
+    ]) {
       await assert.rejects(tenant.replaceSettings(settings), /does not match the plugin's instanceConfigSchema/);
     }
     assert.deepEqual(await tenant.action("get-governance"), before);
@@ -130,7 +185,8 @@ describe("the actions and data keys", () => {
   });
 
   test("without its document a company is refused, and a switch does not write one", async () => {
-    for (let time = 0; time < 2; time++) assert.deepEqual(await tenant.action("delete-company-governance"), { ok: true, companyId: tenant.id });
+    for (let time = 0; time < 2; time++)
+      assert.deepEqual(await tenant.action("delete-company-governance"), { ok: true, companyId: tenant.id });
     await assert.rejects(tenant.action("set-agent-access", { agentId: ada }), /company_not_configured/);
     assert.deepEqual(await tenant.action("get-governance"), { companyId: tenant.id, governance: null });
     assert.equal((await tenant.action("explain-scope", { paperclipProjectId: shop.id })).reason, "company_not_configured");
@@ -140,7 +196,17 @@ describe("the actions and data keys", () => {
     const at = (name: string) => join(tenant.root, name);
     writeFiles(at("policy"), { [`companies/${tenant.id}/data.json`]: JSON.stringify({ governance: { enabled: true } }) });
     await regate.command(["bundle", "keygen", "--out", at("keys")]);
-    await regate.command(["bundle", "build", "--key", at("keys/private.pem"), "--revision", "1", "--out", at("bundle.tar.gz"), at("policy")]);
+    await regate.command([
+      "bundle",
+      "build",
+      "--key",
+      at("keys/private.pem"),
+      "--revision",
+      "1",
+      "--out",
+      at("bundle.tar.gz"),
+      at("policy"),
+    ]);
     await regate.stop();
     await regate.start({ REGATE_BUNDLE_PATH: at("bundle.tar.gz"), REGATE_BUNDLE_PUBLIC_KEY: at("keys/public.pem") });
     for (const enabled of [false, true]) {

@@ -25,15 +25,22 @@ describe("in a browser", () => {
 
     page = await browser.newPage({ viewport: { width: 1200, height: 1300 }, serviceWorkers: "block" });
     page.setDefaultTimeout(60_000);
-    await page.route((url) => url.origin !== paperclip, (route) => route.abort());
+    await page.route(
+      (url) => url.origin !== paperclip,
+      (route) => route.abort(),
+    );
   });
   after(() => browser.close());
 
   const toggle = (name: string) => page.getByRole("switch", { name, exact: true });
 
   async function flip(name: string, checked: boolean): Promise<void> {
-    await toggle(name).and(page.getByRole("switch", { checked: !checked })).click();
-    await toggle(name).and(page.getByRole("switch", { checked, disabled: false })).waitFor();
+    await toggle(name)
+      .and(page.getByRole("switch", { checked: !checked }))
+      .click();
+    await toggle(name)
+      .and(page.getByRole("switch", { checked, disabled: false }))
+      .waitFor();
   }
 
   async function sidebarSays(text: string) {
@@ -44,7 +51,11 @@ describe("in a browser", () => {
   /** REGATE_SCREENSHOTS=docs/images renews the pictures in the docs. */
   async function picture(name: string, height?: number): Promise<void> {
     const folder = process.env.REGATE_SCREENSHOTS;
-    if (folder) await page.screenshot({ path: join("..", folder, `paperclip-${name}.png`), clip: height ? { x: 0, y: 0, width: 1200, height } : undefined });
+    if (folder)
+      await page.screenshot({
+        path: join("..", folder, `paperclip-${name}.png`),
+        clip: height ? { x: 0, y: 0, width: 1200, height } : undefined,
+      });
   }
 
   const reason = async (params: object) => (await tenant.action("explain-scope", params)).reason;
@@ -62,15 +73,26 @@ describe("in a browser", () => {
   });
 
   test("repositories are grouped by project, and Index now indexes one", async () => {
-    const rowsOf = (project: string) => page.getByRole("group", { name: `Project ${project}` }).getByRole("group").evaluateAll((rows) => rows.map((row) => row.ariaLabel));
-    assert.deepEqual([await rowsOf("Shop"), await rowsOf("Warehouse")], [["Repository shop-api", "Repository shop-web"], ["Repository warehouse"]]);
+    const rowsOf = (project: string) =>
+      page
+        .getByRole("group", { name: `Project ${project}` })
+        .getByRole("group")
+        .evaluateAll((rows) => rows.map((row) => row.ariaLabel));
+    assert.deepEqual(
+      [await rowsOf("Shop"), await rowsOf("Warehouse")],
+      [["Repository shop-api", "Repository shop-web"], ["Repository warehouse"]],
+    );
     await page.getByRole("button", { name: "Index now: shop-api" }).click();
     await page.getByRole("group", { name: "Repository shop-api" }).getByText("Indexed, 1 file").waitFor();
     await page.getByRole("group", { name: "Repository shop-web" }).getByText("Not indexed").waitFor();
   });
 
   test("only the agent whose adapter may reach CodeGraph directly has a warning", async () => {
-    const warnings = (name: string) => page.getByRole("group", { name: `Agent ${name}` }).getByRole("alert").allTextContents();
+    const warnings = (name: string) =>
+      page
+        .getByRole("group", { name: `Agent ${name}` })
+        .getByRole("alert")
+        .allTextContents();
     assert.match((await warnings("Grace")).join(), /this switch does not stop them/);
     assert.deepEqual(await warnings("Ada"), []);
     await page.reload();
@@ -89,13 +111,25 @@ describe("in a browser", () => {
   });
 
   test("the sidebar counts the indexes, and the activity page shows a decision", async () => {
-    const headers = { "x-paperclip-agent-id": ada, authorization: `Bearer ${await regate.issue({ role: "bridge", companyId: tenant.id })}` };
-    const search = (repository: string) => regate.api("POST", tenant.path("/paperclip/call"), { projectId: shop.id, tool: "codegraph_search", parameters: { query: "record", repository } }, headers);
+    const headers = {
+      "x-paperclip-agent-id": ada,
+      authorization: `Bearer ${await regate.issue({ role: "bridge", companyId: tenant.id })}`,
+    };
+    const search = (repository: string) =>
+      regate.api(
+        "POST",
+        tenant.path("/paperclip/call"),
+        { projectId: shop.id, tool: "codegraph_search", parameters: { query: "record", repository } },
+        headers,
+      );
     await search("shop-api");
     await assert.rejects(search("shop-web"), /not_indexed/);
     await eventually(async () => assert.equal((await tenant.activity()).filter(({ details }) => details?.decisionId).length, 2));
     await sidebarSays("1 of 3 indexed");
-    await page.getByText(/refused \(not.indexed\): codegraph.search on workspace, decision/).first().waitFor();
+    await page
+      .getByText(/refused \(not.indexed\): codegraph.search on workspace, decision/)
+      .first()
+      .waitFor();
     await picture("sidebar", 660);
   });
 

@@ -17,7 +17,11 @@ const { PAPERCLIP_API_URL = "", PAPERCLIP_API_KEY = "", PAPERCLIP_RUN_ID = "", P
 const asAgent = { authorization: `Bearer ${PAPERCLIP_API_KEY}`, "x-paperclip-run-id": PAPERCLIP_RUN_ID };
 
 async function post(url: string, headers: Record<string, string>, body: object): Promise<Outcome> {
-  const response = await fetch(url, { method: "POST", headers: { ...headers, "content-type": "application/json" }, body: JSON.stringify(body) });
+  const response = await fetch(url, {
+    method: "POST",
+    headers: { ...headers, "content-type": "application/json" },
+    body: JSON.stringify(body),
+  });
   return { status: response.status, text: await response.text() };
 }
 
@@ -26,12 +30,18 @@ let session: Promise<Outcome> | undefined;
 async function callPluginTool(tool: string, parameters: object): Promise<Outcome> {
   session ??= post(`${PAPERCLIP_API_URL}/api/tool-gateway/sessions`, asAgent, {});
   const { token } = JSON.parse((await session).text) as { token: string };
-  return post(`${PAPERCLIP_API_URL}/api/tool-gateway/tools/call`, { "x-paperclip-tool-gateway-token": token }, { tool: `paperclip-codegraph:${tool}`, parameters, timeoutMs: 60_000 });
+  return post(
+    `${PAPERCLIP_API_URL}/api/tool-gateway/tools/call`,
+    { "x-paperclip-tool-gateway-token": token },
+    { tool: `paperclip-codegraph:${tool}`, parameters, timeoutMs: 60_000 },
+  );
 }
 
 async function callMcpTool(tool: string, parameters: object): Promise<Outcome> {
   const file = process.argv[process.argv.indexOf("--mcp-config") + 1] ?? "";
-  const { mcpServers } = JSON.parse(readFileSync(file, "utf8")) as { mcpServers: Record<string, { url: string; headers: Record<string, string> }> };
+  const { mcpServers } = JSON.parse(readFileSync(file, "utf8")) as {
+    mcpServers: Record<string, { url: string; headers: Record<string, string> }>;
+  };
   const server = mcpServers["paperclip-assigned"];
   if (!server) throw new Error(`the run was handed no connection, only ${Object.keys(mcpServers).join(", ")}`);
   const send = (method: string, params: object) => post(server.url, server.headers, { jsonrpc: "2.0", id: 1, method, params });

@@ -21,7 +21,11 @@ export async function faultyRegate(t: TestContext, answer: (request: Received) =
   const received: Received[] = [];
   const server = createServer((request, response) => {
     void text(request).then(async (body) => {
-      const one = { url: new URL(request.url ?? "", url), token: request.headers.authorization?.slice("Bearer ".length), body: JSON.parse(body || "{}") as Received["body"] };
+      const one = {
+        url: new URL(request.url ?? "", url),
+        token: request.headers.authorization?.slice("Bearer ".length),
+        body: JSON.parse(body || "{}") as Received["body"],
+      };
       received.push(one);
       const [status, reply, headers] = await answer(one);
       response.writeHead(status, headers).end(typeof reply === "string" ? reply : JSON.stringify(reply));

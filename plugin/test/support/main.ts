@@ -17,7 +17,11 @@ const paperclip = await startPaperclip(interrupted.signal);
 try {
   const flags = ["--import", "tsx", "--test", "--test-concurrency=1", "--test-timeout=400000", "--test-reporter=spec"];
   const env = { ...process.env, PAPERCLIP_API_URL: paperclip.url, PAPERCLIP_HOME: paperclip.home, PAPERCLIP_BOARD_API_KEY: "" };
-  const tests = spawn(process.execPath, [...flags, ...files.map((file) => `test/live/${file}`)], { env, stdio: ["ignore", "inherit", "inherit"], detached: true });
+  const tests = spawn(process.execPath, [...flags, ...files.map((file) => `test/live/${file}`)], {
+    env,
+    stdio: ["ignore", "inherit", "inherit"],
+    detached: true,
+  });
   // The group holds each regate and browser that a test file started.
   const stopGroup = () => {
     try {

@@ -32,7 +32,13 @@ export async function startPaperclip(interrupted: AbortSignal) {
     npm_config_offline: "true",
     npm_config_audit: "false",
   };
-  const server = spawn(process.execPath, [program, "onboard", "--yes", "--no-install-service"], { cwd: userHome, env, stdio: ["ignore", output, output], detached: true, ...paperclipUser });
+  const server = spawn(process.execPath, [program, "onboard", "--yes", "--no-install-service"], {
+    cwd: userHome,
+    env,
+    stdio: ["ignore", output, output],
+    detached: true,
+    ...paperclipUser,
+  });
   const url = `http://127.0.0.1:${port}`;
   try {
     await eventually(async () => {

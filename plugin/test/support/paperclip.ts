@@ -46,7 +46,9 @@ export class Tenant {
   }
 
   async connect(...flags: string[]): Promise<Report> {
-    return JSON.parse(await this.regate.command(["paperclip", "connect", "--json", "--company", this.id, "--plugin", required("REGATE_PLUGIN"), ...flags])) as Report;
+    return JSON.parse(
+      await this.regate.command(["paperclip", "connect", "--json", "--company", this.id, "--plugin", required("REGATE_PLUGIN"), ...flags]),
+    ) as Report;
   }
 
   async settings(): Promise<Partial<Settings>> {
@@ -75,7 +77,10 @@ export class Tenant {
 
   /** A project in the folder that Paperclip keeps for it, unless cwd names another. */
   async addProject(name: string, cwd?: string): Promise<Project> {
-    const made = await board<{ id: string; codebase: { effectiveLocalFolder: string } }>("POST", this.path("/projects"), { name, ...(cwd && { workspace: { cwd } }) });
+    const made = await board<{ id: string; codebase: { effectiveLocalFolder: string } }>("POST", this.path("/projects"), {
+      name,
+      ...(cwd && { workspace: { cwd } }),
+    });
     return new Project(made.id, made.codebase.effectiveLocalFolder);
   }
 

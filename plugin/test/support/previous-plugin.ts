@@ -32,9 +32,20 @@ export async function installPreviousPlugin(): Promise<void> {
     entrypoints: { worker: "./worker.js" },
   };
   writeFiles(folder, {
-    "package.json": JSON.stringify({ name: pluginId, version: manifest.version, type: "module", paperclipPlugin: { manifest: "./manifest.js", worker: "./worker.js" } }),
+    "package.json": JSON.stringify({
+      name: pluginId,
+      version: manifest.version,
+      type: "module",
+      paperclipPlugin: { manifest: "./manifest.js", worker: "./worker.js" },
+    }),
     "manifest.js": `export default ${JSON.stringify(manifest)};`,
   });
-  buildSync({ stdin: { contents: worker, resolveDir: "." }, outfile: join(folder, "worker.js"), bundle: true, format: "esm", platform: "node" });
+  buildSync({
+    stdin: { contents: worker, resolveDir: "." },
+    outfile: join(folder, "worker.js"),
+    bundle: true,
+    format: "esm",
+    platform: "node",
+  });
   await board("POST", "/api/plugins/install", { packageName: folder, isLocalPath: true });
 }

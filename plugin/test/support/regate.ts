@@ -20,7 +20,10 @@ export class RegateServer {
     // With Paperclip's home folder, its workspaces are in a guarded place, as they are for real.
     const HOME = join(required("REGATE_TEST_WORK"), "home");
     const env = { HOME, REGATE_OPERATOR_TOKEN: this.token, REGATE_CODEGRAPH_COMMAND: required("REGATE_CODEGRAPH_COMMAND"), ...variables };
-    this.server = spawn(required("REGATE_BINARY"), ["serve", "--data", this.data, "--listen", new URL(this.url).host], { env, stdio: "ignore" });
+    this.server = spawn(required("REGATE_BINARY"), ["serve", "--data", this.data, "--listen", new URL(this.url).host], {
+      env,
+      stdio: "ignore",
+    });
     await eventually(() => this.api("GET", "/readyz"));
   }
 

@@ -24,8 +24,15 @@ export class Run {
     giveToPaperclip(folder);
 
     const agentId = await tenant.addAgent(name, "claude_local", { engine: "cli", command, env: { MEETING_FOLDER: folder } });
-    await board("POST", tenant.path("/issues"), { title: `Read the code, ${name}`, status: "todo", projectId: project.id, assigneeAgentId: agentId });
-    const { runId, port } = await eventually(() => JSON.parse(readFileSync(join(folder, `${agentId}.json`), "utf8")) as { runId: string; port: number }).catch(async (cause: unknown) => {
+    await board("POST", tenant.path("/issues"), {
+      title: `Read the code, ${name}`,
+      status: "todo",
+      projectId: project.id,
+      assigneeAgentId: agentId,
+    });
+    const { runId, port } = await eventually(
+      () => JSON.parse(readFileSync(join(folder, `${agentId}.json`), "utf8")) as { runId: string; port: number },
+    ).catch(async (cause: unknown) => {
       throw new Error(`the run did not start: ${JSON.stringify(await board("GET", tenant.path("/heartbeat-runs")))}`, { cause });
     });
     return new Run(agentId, runId, port, folder);

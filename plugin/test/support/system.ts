@@ -29,7 +29,7 @@ export async function freePort(): Promise<number> {
 
 /** Retries until check stops throwing. The limit only ends a hang. */
 export async function eventually<Value>(check: () => Value | Promise<Value>, limitMs = 120_000): Promise<Value> {
-  for (const until = Date.now() + limitMs; ; ) {
+  for (const until = Date.now() + limitMs; ;) {
     try {
       return await check();
     } catch (error) {
@@ -55,11 +55,13 @@ export function writeFiles(folder: string, files: Record<string, string>): void 
 }
 
 export const payments = {
-  "src/ledger.ts": "export let balanceCents = 0;\n\nexport function recordPayment(cents: number): number {\n  return (balanceCents += cents);\n}\n",
+  "src/ledger.ts":
+    "export let balanceCents = 0;\n\nexport function recordPayment(cents: number): number {\n  return (balanceCents += cents);\n}\n",
 };
 
 export const inventory = {
-  "src/warehouse.ts": "export let totalUnits = 0;\n\nexport function restock(units: number): number {\n  return (totalUnits += units);\n}\n",
+  "src/warehouse.ts":
+    "export let totalUnits = 0;\n\nexport function restock(units: number): number {\n  return (totalUnits += units);\n}\n",
 };
 
 export function makeCheckout(folder: string, files: Record<string, string>, origin?: string): string {

@@ -19,7 +19,13 @@ async function mirrorOf(t: TestContext, log: AuditEvent[]) {
     if (!pathname.endsWith("/audit")) return settingsAccepted;
     const [after, before] = ["after", "before"].map((name) => log.findIndex(({ id }) => id === searchParams.get(name))) as [number, number];
     if (searchParams.has("after") && after < 0) return [404, { reasonCode: "not_found" }];
-    return [200, log.slice(after + 1, before < 0 ? undefined : before).reverse().slice(0, Number(searchParams.get("limit")))];
+    return [
+      200,
+      log
+        .slice(after + 1, before < 0 ? undefined : before)
+        .reverse()
+        .slice(0, Number(searchParams.get("limit"))),
+    ];
   });
   const made = companyAt(url);
   await made.company.ready();
@@ -32,18 +38,30 @@ test("a backlog of several pages is logged in order and once, though a write fai
   t.mock.method(host.activity, "log").mock.mockImplementationOnce(() => Promise.reject(new Error("the database is busy")), 7);
   await assert.rejects(mirror.catchUp(), /busy/);
   await new ActivityMirror(company).catchUp();
-  assert.deepEqual(logged(), log.map(({ id }) => id));
+  assert.deepEqual(
+    logged(),
+    log.map(({ id }) => id),
+  );
 });
 
 test("a running call waits for its outcome, but not for ever", async (t) => {
   t.mock.timers.enable({ apis: ["Date"] });
-  const { mirror, logged, activity } = await mirrorOf(t, [call("slow", { outcome: "pending" }), call("late", { outcome: "timeout", errorCode: "timeout" })]);
+  const { mirror, logged, activity } = await mirrorOf(t, [
+    call("slow", { outcome: "pending" }),
+    call("late", { outcome: "timeout", errorCode: "timeout" }),
+  ]);
   await mirror.catchUp();
   assert.deepEqual(logged(), []);
   t.mock.timers.tick(10_000);
   await mirror.catchUp();
   assert.deepEqual(logged(), ["slow", "late"]);
   assert.equal(activity[1]?.message, "codegraph_tool_call allowed, then failed (timeout): codegraph_files on web, decision late");
+});
+
+test("another server's calls are left out, and hold nothing up", async (t) => {
+  const { mirror, logged } = await mirrorOf(t, [{ ...call("other", { outcome: "pending" }), tool: "linear__list_issues" }, call("ours")]);
+  await mirror.catchUp();
+  assert.deepEqual(logged(), ["ours"]);
 });
 
 test("a regate that starts over with a new log is followed", async (t) => {

@@ -11,9 +11,17 @@ const answered = (text: string) => ({ decisionId: "d1", projectKey: "web", resul
 
 test("arguments cannot change who calls, and a cut answer says so", async (t) => {
   const text = "source\n\n[truncated: the answer was cut at maxResultChars (400000); ask a narrower question]";
-  const { url, received } = await faultyRegate(t, (request) => (request.url.pathname.endsWith("/call") ? [200, answered(text)] : settingsAccepted));
+  const { url, received } = await faultyRegate(t, (request) =>
+    request.url.pathname.endsWith("/call") ? [200, answered(text)] : settingsAccepted,
+  );
   const result = await callTool(companyAt(url).company, run, "codegraph_node", { agentId: "boss" });
-  assert.deepEqual(received.at(-1)?.body, { agentId: "ada", runId: "run", projectId: "billing", tool: "codegraph_node", parameters: { agentId: "boss" } });
+  assert.deepEqual(received.at(-1)?.body, {
+    agentId: "ada",
+    runId: "run",
+    projectId: "billing",
+    tool: "codegraph_node",
+    parameters: { agentId: "boss" },
+  });
   assert.deepEqual(result, { content: text, data: { project: "web", tool: "codegraph_node", truncated: true, decisionId: "d1" } });
 });
 
@@ -23,7 +31,10 @@ test("an answer that is not regate's fails the call, and is logged as a refusal"
     const { content, error } = await callTool(company, run, "codegraph_files", {});
     assert.equal(content, undefined);
     assert.match(error ?? "", /^regate_unreachable: (?!.*srv).*regate serve/);
-    assert.deepEqual(activity.map(({ message }) => message), ["codegraph_tool_call refused (regate_unreachable): codegraph_files"]);
+    assert.deepEqual(
+      activity.map(({ message }) => message),
+      ["codegraph_tool_call refused (regate_unreachable): codegraph_files"],
+    );
   }
 });
 
@@ -37,7 +48,9 @@ test("a redirect does not take the token elsewhere", async (t) => {
 test("the host's own error does not reach the agent", async (t) => {
   const { company, host } = companyAt((await faultyRegate(t, () => settingsAccepted)).url);
   host.projects.list = () => Promise.reject(new Error("cannot read /srv/paperclip/db"));
-  assert.deepEqual(await callTool(company, run, "codegraph_files", {}), { error: "internal_error: the plugin failed; an admin can find the cause in its log" });
+  assert.deepEqual(await callTool(company, run, "codegraph_files", {}), {
+    error: "internal_error: the plugin failed; an admin can find the cause in its log",
+  });
 });
 
 test("a workspace that was cloned a moment ago is registered, and the call repeated", async (t) => {

@@ -28,14 +28,19 @@ test("a slow older write cannot land after the switch to off", async (t) => {
 });
 
 test("no call is forwarded while regate has not taken the new settings", async (t) => {
-  const { url, received } = await faultyRegate(t, ({ body }) => (body.enabled ? settingsAccepted : [503, { reasonCode: "audit_unavailable", message: "the disk is full" }]));
+  const { url, received } = await faultyRegate(t, ({ body }) =>
+    body.enabled ? settingsAccepted : [503, { reasonCode: "audit_unavailable", message: "the disk is full" }],
+  );
   const { company, settings } = companyAt(url);
   await company.ready();
   settings.enabled = false;
   await assert.rejects(company.settingsChanged(), /audit_unavailable/);
   const { error } = await callTool(company, { companyId: "acme", agentId: "ada", runId: "run", projectId: "" }, "codegraph_files", {});
   assert.match(error ?? "", /audit_unavailable/);
-  assert.deepEqual(received.filter(({ body }) => body.tool), []);
+  assert.deepEqual(
+    received.filter(({ body }) => body.tool),
+    [],
+  );
 });
 
 test("a company is switched off though its projects cannot be listed", async (t) => {
@@ -58,6 +63,9 @@ test("settings saved without the token switch the company off, once regate can h
   down = false;
   received.length = 0;
   await company.ready();
-  assert.deepEqual(received.map(({ body }) => body), [{ enabled: false }]);
+  assert.deepEqual(
+    received.map(({ body }) => body),
+    [{ enabled: false }],
+  );
   assert.throws(() => company.regate, /not_connected/);
 });

@@ -21,15 +21,22 @@ test("the plan's profile names exactly the plugin's tools", () => {
 test("the plan's script passes a value with shell syntax as text", () => {
   const body = { url: "http://host/'$(echo run)`echo run`\"\\n{HOME}", value: "{bridgeToken}" };
   const script = `curl() { cat >&3; }\n${asScript([{ method: "POST", path: "/api", body, purpose: "Test" }])}`;
-  const sent = execFileSync("bash", ["--norc", "-c", `exec 3>&1\n${script}`], { env: { PATH: process.env.PATH, PAPERCLIP_API_URL: "unused", REGATE_BRIDGE_TOKEN: "token" }, encoding: "utf8" });
+  const sent = execFileSync("bash", ["--norc", "-c", `exec 3>&1\n${script}`], {
+    env: { PATH: process.env.PATH, PAPERCLIP_API_URL: "unused", REGATE_BRIDGE_TOKEN: "token" },
+    encoding: "utf8",
+  });
   assert.deepEqual(JSON.parse(sent), { ...body, value: "token" });
 });
 
 test("an adapter that may reach CodeGraph directly is noticed", () => {
-  const noticed = (adapterConfig: Record<string, unknown>) => Object.entries(adapterWiring({ adapterConfig })).flatMap(([name, found]) => (found ? [name] : []));
+  const noticed = (adapterConfig: Record<string, unknown>) =>
+    Object.entries(adapterWiring({ adapterConfig })).flatMap(([name, found]) => (found ? [name] : []));
   assert.deepEqual(noticed({ extraArgs: ["--mcp-config=tools.json"] }), ["mcpConfigPassed"]);
   assert.deepEqual(noticed({ args: "--mcp-config tools.json" }), ["mcpConfigPassed"]);
-  assert.deepEqual(noticed({ extraArgs: ["--mcp-config", '{"mcpServers":{"cg":{"command":"codegraph","args":["serve","--mcp"]}}}'] }), ["mcpConfigPassed", "runsCodeGraph"]);
+  assert.deepEqual(noticed({ extraArgs: ["--mcp-config", '{"mcpServers":{"cg":{"command":"codegraph","args":["serve","--mcp"]}}}'] }), [
+    "mcpConfigPassed",
+    "runsCodeGraph",
+  ]);
   assert.deepEqual(noticed({ command: "/usr/bin/codegraph", args: ["serve", "--mcp"] }), ["runsCodeGraph"]);
   assert.deepEqual(noticed({ extraArgs: ["--strict-mcp-config", 7, null], promptTemplate: "run codegraph serve" }), []);
 });

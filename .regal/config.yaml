@@ -14,6 +14,7 @@ rules:
   idiomatic:
     directory-package-mismatch:
       level: error
+      exclude-test-suffix: true
       ignore:
         files: ["examples/**"]
   # A test's helpers set up input and data, which is what these two rules look for.

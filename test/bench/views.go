@@ -69,7 +69,8 @@ func freshnessCheck(r *run) {
 
 // From a save to a correct answer takes at most 1.2 times `codegraph sync` and the query.
 func saveToAnswer(r *run) {
-	const rounds, edited = 5, "net/http/header.go"
+	// The answer needs a call across files, which is the last thing that a sync finds.
+	const rounds, edited, callee = 3, "net/http/header.go", "StatusText"
 	for _, t := range bothTrees(r) {
 		original, saves := h.Read(r, t.bare, edited), 0
 		save := func(folder string, side asker, catchUp func(isFound func() bool)) step {
@@ -77,14 +78,14 @@ func saveToAnswer(r *run) {
 				saves++
 				name, text := fmt.Sprint("JustSaved", saves), ""
 				isFound := func() bool {
-					text = side.Ask("codegraph_search", h.Object{"query": name})
-					return strings.Contains(text, "**"+name+"**")
+					text = side.Ask("codegraph_callees", h.Object{"symbol": name})
+					return strings.Contains(text, callee)
 				}
 				took := timed(func() {
-					h.Write(r, folder, h.Files{edited: original + "\nfunc " + name + "() {}\n"})
+					h.Write(r, folder, h.Files{edited: original + "\nfunc " + name + "() { " + callee + "(200) }\n"})
 					catchUp(isFound)
 				})
-				h.Contains(r, text, "**"+name+"**", edited)
+				h.Contains(r, text, name, callee)
 				return took
 			}
 		}

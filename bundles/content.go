@@ -102,7 +102,7 @@ func parseCompany(id string, data []byte) (company tenants.Bundled, err error) {
 	if err := strict.File(data, &company); err != nil {
 		return company, err
 	}
-	return company, company.Validate()
+	return company, company.Validate(id)
 }
 
 // Release compiles the content with the built-in policy.

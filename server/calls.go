@@ -20,6 +20,7 @@ var noArguments = jsontext.Value("{}")
 type CallBody struct {
 	identity.Actor `json:",inline"`
 	Tool           string `json:"tool"`
+	ApprovalID     string `json:"approvedActionRequestId,omitempty"`
 }
 
 // CallAnswer is the REST call route's answer.
@@ -52,7 +53,7 @@ func (r *request) claims(body identity.Actor) identity.Actor {
 
 func (r *request) toGateway(door string, body CallBody, arguments jsontext.Value) (gateway.Request, error) {
 	workdir, _ := url.PathUnescape(r.Request().Header.Get(WorkdirHeader))
-	call := gateway.Request{Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, Workdir: workdir}
+	call := gateway.Request{Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, Workdir: workdir, ApprovalID: body.ApprovalID}
 	return call, r.server.guard.admit(r.caller, call.Claimed)
 }
 
@@ -77,10 +78,7 @@ func (r *request) readCall(door, argumentsKey string) (gateway.Request, error) {
 	if body.Tool == "" {
 		return gateway.Request{}, invalid("tool is required; name the tool to call")
 	}
-	if arguments == nil {
-		arguments = noArguments
-	}
-	return r.toGateway(door, body, arguments)
+	return r.toGateway(door, body, orNone(arguments))
 }
 
 func (s *server) call(r *request) (any, error) {
@@ -110,7 +108,7 @@ func (s *server) explain(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Gateway.Explain(r.ctx, gateway.Request{Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments}, body.Detail)
+	return s.Gateway.Explain(r.ctx, gateway.Request{Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, ApprovalID: body.ApprovalID}, body.Detail)
 }
 
 func (s *server) listTools(r *request) (any, error) {

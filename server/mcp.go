@@ -3,10 +3,12 @@ package server
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,11 +30,28 @@ type mcpDoor struct {
 }
 
 func newMCPDoor(s *server) *mcpDoor {
-	protocol := mcpserver.NewMCPServer("regate", s.Version, mcpserver.WithToolCapabilities(false))
+	hooks := &mcpserver.Hooks{}
+	hooks.AddAfterInitialize(func(ctx context.Context, _ any, _ *mcp.InitializeRequest, result *mcp.InitializeResult) {
+		result.Instructions = s.instructions(ctx)
+	})
+	hooks.AddAfterDiscover(func(ctx context.Context, _ any, _ *mcp.DiscoverRequest, result *mcp.DiscoverResult) {
+		result.Instructions, result.CacheScope = s.instructions(ctx), "private"
+	})
+	protocol := mcpserver.NewMCPServer("regate", s.Version, mcpserver.WithToolCapabilities(false), mcpserver.WithHooks(hooks))
 	return &mcpDoor{server: s, protocol: mcpserver.NewStreamableHTTPServer(protocol,
 		mcpserver.WithStateLess(true), mcpserver.WithDisableStreaming(true), mcpserver.WithMaxRequestBodyBytes(s.Config.Limits.MaxRequestBytes),
 		mcpserver.WithDisableLocalhostProtection(true), // the guard has checked Host and Origin
 		mcpserver.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)))}
+}
+
+type requestKey struct{}
+
+// instructions are a courtesy: a handshake does not fail for want of them.
+func (s *server) instructions(ctx context.Context) (text string) {
+	if r, ok := ctx.Value(requestKey{}).(*request); ok {
+		text, _ = s.Gateway.Instructions(ctx, r.caller, r.claims(identity.Actor{}))
+	}
+	return text
 }
 
 func (s *server) serveMCP(r *request) (any, error) {
@@ -64,7 +83,7 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 	}
 	r.Request().Body = io.NopCloser(bytes.NewReader(body))
 	r.Request().Header.Set("Content-Type", "application/json")
-	d.protocol.ServeHTTP(r.Response(), r.Request())
+	d.protocol.ServeHTTP(r.Response(), r.Request().WithContext(context.WithValue(r.ctx, requestKey{}, r)))
 	return nil
 }
 
@@ -98,19 +117,50 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer d.inFlight.add(r.flightKey(message.ID), cancel)()
 
-	decision, result, err := d.Gateway.Call(ctx, call)
-	if refusal.Is(err, refusal.Unauthenticated) && decision == nil {
-		return err
-	} else if err != nil {
-		result = d.refusalResult(err, decision)
+	call.Waits, call.Meta = true, message.params.metaForServer()
+	if token := message.params.progressKey; token != nil && strings.Contains(r.Request().Header.Get("Accept"), eventStream) {
+		call.Progress = func(params jsontext.Value) {
+			sendEvent(r, jsonrpc.Message{Method: "notifications/progress", Params: jsonrpc.Prepend(params, `"progressToken":`+string(token))}.Encode())
+		}
 	}
-	return writeRaw(r, http.StatusOK, message.reply(result))
+	decision, result, err := d.Gateway.Call(ctx, call)
+	var reply []byte
+	switch rejected, fromServer := errors.AsType[*jsonrpc.Error](err); {
+	case err == nil:
+		reply = message.reply(result)
+	case decision == nil && refusal.Is(err, refusal.Unauthenticated):
+		return err
+	case fromServer && refusal.Is(err, refusal.UpstreamError):
+		reply = jsonrpc.Message{ID: message.ID, Error: rejected}.Encode()
+	default:
+		reply = message.reply(d.refusalResult(err, decision))
+	}
+	if r.Response().Committed {
+		sendEvent(r, reply)
+		return nil
+	}
+	return writeRaw(r, http.StatusOK, reply)
+}
+
+const eventStream = "text/event-stream"
+
+// sendEvent turns the response into a stream, if it is not one yet.
+func sendEvent(r *request, line []byte) {
+	if response := r.Response(); !response.Committed {
+		response.Header().Set("Content-Type", eventStream)
+		response.Header().Set("Cache-Control", "no-store")
+	}
+	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", line) // fails only if the caller has left
+	r.Response().Flush()
 }
 
 // refusalResult is a tool result, and not a protocol error, so that the model gets to read it.
 func (d *mcpDoor) refusalResult(err error, decision *gateway.Decision) jsontext.Value {
 	failure := refusal.From(err)
 	text := fmt.Sprintf("%s: %s", failure.Code, failure.Message)
+	if failure.Code == refusal.ApprovalRequired && decision.ActionRequestID != "" {
+		text += fmt.Sprintf("; the action request %s is waiting, so repeat this very call once it is approved", decision.ActionRequestID)
+	}
 	if decision != nil {
 		text += fmt.Sprintf(" (decision %s)", decision.ID)
 	} else if failure.Code == refusal.Internal {

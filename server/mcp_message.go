@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
-	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -131,11 +131,21 @@ func (m mcpMessage) replyID() jsontext.Value {
 // reply encodes a result, which must be an object that has no resultType.
 func (m mcpMessage) reply(result jsontext.Value) []byte {
 	if m.modern {
-		kind := `{"resultType":"complete",`
-		if bytes.TrimSpace(result[1:])[0] == '}' {
-			kind = kind[:len(kind)-1]
-		}
-		result = slices.Concat([]byte(kind), result[1:])
+		result = jsonrpc.Prepend(result, `"resultType":"complete"`)
 	}
 	return jsonrpc.Message{ID: m.ID, Result: result}.Encode()
+}
+
+// metaForServer is the call's _meta less what is between the client and regate.
+func (p mcpParams) metaForServer() jsontext.Value {
+	if p.Meta == nil {
+		return nil
+	}
+	meta := jsonrpc.Filter(p.Meta, func(name string, _ jsontext.Value) bool {
+		return name != "progressToken" && !strings.HasPrefix(name, "io.modelcontextprotocol/")
+	})
+	if len(meta) == len("{}") {
+		return nil
+	}
+	return meta
 }

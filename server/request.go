@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
 
 	"github.com/regate/regate/internal/governance"
@@ -66,6 +67,9 @@ func (r *request) admit(route Route) (err error) {
 	}
 	if r.caller, err = guard.authenticate(r.ctx, r.Request(), route.commits); err != nil {
 		return err
+	}
+	if slices.Contains(r.ParamValues(), "") {
+		return echo.ErrNotFound // to a handler, an empty id would mean a new object
 	}
 	if named := r.param("companyId"); named != "" {
 		if r.company, err = r.caller.Company(named); err != nil {
@@ -150,6 +154,9 @@ func taking[Body any](handle func(*request, Body) (any, error)) func(*request) (
 		if err != nil {
 			return nil, err
 		}
+		if jsontext.Value(data).Kind() != '{' {
+			return nil, invalid("the request body must be a JSON object")
+		}
 		if err := strict.JSON(data, &body); err != nil {
 			return nil, invalid("%v", err)
 		}
@@ -157,14 +164,14 @@ func taking[Body any](handle func(*request, Body) (any, error)) func(*request) (
 	}
 }
 
-// takingDocument adapts a handler that takes a governance document, as JSON or YAML.
-func takingDocument(handle func(*request, *governance.Document) (any, error)) func(*request) (any, error) {
+// takingFile adapts a handler that takes a document, as JSON or YAML.
+func takingFile[Document any](parse func([]byte) (*Document, error), handle func(*request, *Document) (any, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		data, err := r.text(r.server.Config.Limits.MaxDocumentBytes, "maxDocumentBytes")
 		if err != nil {
 			return nil, err
 		}
-		document, err := governance.Parse(data)
+		document, err := parse(data)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
 )
 
@@ -26,7 +27,9 @@ func committing(route Route) Route {
 	return route
 }
 
-func (s *server) routes() []Route { return slices.Concat(s.coreRoutes(), s.bridgeRoutes()) }
+func (s *server) routes() []Route {
+	return slices.Concat(s.coreRoutes(), s.connectionRoutes(), s.ruleRoutes(), s.approvalRoutes(), s.runtimeRoutes(), s.bridgeRoutes())
+}
 
 func (s *server) coreRoutes() []Route {
 	filters := []string{"companyId", "agentId", "runId", "tool", "since", "until"}
@@ -47,11 +50,11 @@ func (s *server) coreRoutes() []Route {
 
 		on(get, "/api/companies", identity.Anyone, s.listCompanies),
 		on(get, company+"/governance", inspect, s.getGovernance),
-		on(put, company+"/governance", administer, takingDocument(s.putGovernance)),
+		on(put, company+"/governance", administer, takingFile(governance.Parse, s.putGovernance)),
 		on(remove, company+"/governance", administer, s.deleteGovernance),
 		on(get, company+"/governance/history", inspect, s.history, "before", "limit"),
-		on(post, company+"/governance/lint", inspect, takingDocument(s.lint)),
-		on(post, company+"/governance/diff", inspect, takingDocument(s.diff)),
+		on(post, company+"/governance/lint", inspect, takingFile(governance.Parse, s.lint)),
+		on(post, company+"/governance/diff", inspect, takingFile(governance.Parse, s.diff)),
 		on(get, company+"/settings", inspect, s.getSettings, "layer"),
 		on(put, company+"/settings", administer, s.putSettings),
 		on(get, company+"/repositories", inspect, s.listRepositories),

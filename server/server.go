@@ -17,6 +17,7 @@ import (
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/refusal"
@@ -83,14 +84,21 @@ var statuses = map[refusal.Code]int{
 	refusal.InvalidBundle: http.StatusBadRequest, refusal.PathInvalid: http.StatusBadRequest, refusal.TooLarge: http.StatusRequestEntityTooLarge,
 	refusal.NotFound: http.StatusNotFound, refusal.MethodNotAllowed: http.StatusMethodNotAllowed, refusal.Conflict: http.StatusConflict,
 	refusal.PreconditionRequired: http.StatusPreconditionRequired, refusal.PreconditionFailed: http.StatusPreconditionFailed,
-	refusal.ApprovalRequired: http.StatusConflict, refusal.QuotaExceeded: http.StatusInsufficientStorage, refusal.Timeout: http.StatusGatewayTimeout,
+	refusal.QuotaExceeded: http.StatusInsufficientStorage, refusal.Timeout: http.StatusGatewayTimeout,
+	refusal.ApprovalExpired: http.StatusConflict, refusal.MissingSecret: http.StatusConflict, refusal.StdioNotAllowed: http.StatusForbidden,
+	refusal.UpstreamError: http.StatusBadGateway, refusal.UpstreamUnavailable: http.StatusBadGateway,
 	refusal.IndexFailed: http.StatusBadGateway, refusal.Cancelled: 499, refusal.Internal: http.StatusInternalServerError,
+}
+
+var denialStatuses = map[string]int{
+	engine.Deny: http.StatusForbidden, engine.RequireApproval: http.StatusConflict,
+	engine.RateLimited: http.StatusTooManyRequests, engine.DeferRuntime: http.StatusServiceUnavailable,
 }
 
 func statusOf(err error) int {
 	code := refusal.From(err).Code
-	if _, denied := errors.AsType[gateway.Denial](err); denied && code != refusal.InvalidArguments && code != refusal.ApprovalRequired && code != refusal.RateLimited {
-		return http.StatusForbidden
+	if denial, ok := errors.AsType[gateway.Denial](err); ok && code != refusal.InvalidArguments {
+		return denialStatuses[denial.Decision]
 	}
 	if status, ok := statuses[code]; ok {
 		return status
@@ -100,8 +108,9 @@ func statusOf(err error) int {
 
 // failure is the body of every error.
 type failure struct {
-	*refusal.Error `json:",inline"`
-	DecisionID     string `json:"decisionId,omitempty"`
+	*refusal.Error  `json:",inline"`
+	DecisionID      string `json:"decisionId,omitempty"`
+	ActionRequestID string `json:"actionRequestId,omitempty"`
 }
 
 func (s *server) fail(err error, c echo.Context) { s.refuse(c, err, nil) }
@@ -118,7 +127,7 @@ func (s *server) refuse(c echo.Context, err error, decision *gateway.Decision) {
 	}
 	body := failure{Error: refusal.From(err)}
 	if decision != nil {
-		body.DecisionID = decision.ID
+		body.DecisionID, body.ActionRequestID = decision.ID, decision.ActionRequestID
 	}
 	if body.Code == refusal.Internal {
 		s.Logger.Error().Err(err).Str("route", c.Path()).Msg("a request failed")

@@ -143,6 +143,9 @@ func printWhy(why admin.Why) {
 	if c := why.Parent; c != nil {
 		line("token", fmt.Sprintf("%s, issued by %s at %s", c.ID, c.IssuedBy, cell(c.CreatedAt)))
 	}
+	if r := why.Approval; r != nil {
+		line("approval", strings.TrimSuffix(fmt.Sprintf("%s is %s, resolved by %s", r.ID, r.Status, r.ResolvedBy), ", resolved by ")+" "+cell(r.ResolvedAt))
+	}
 	if d := why.Governance; d != nil {
 		line("document", fmt.Sprintf("version %d, written by %s at %s", d.Version, d.Author, cell(d.WrittenAt)))
 	}

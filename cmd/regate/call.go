@@ -43,7 +43,13 @@ func (a *app) mcp() *cobra.Command {
 
 func actorFlags(c *cobra.Command, actor *identity.Actor) *cobra.Command {
 	c.Flags().StringVarP(&actor.AgentID, "agent", "a", "", "the agent's `id`")
+	return settingFlags(c, actor)
+}
+
+func settingFlags(c *cobra.Command, actor *identity.Actor) *cobra.Command {
 	c.Flags().StringVar(&actor.ProjectID, "project", "", "the `id` of the project that it works in")
+	c.Flags().StringVar(&actor.RoutineID, "routine", "", "the `id` of the routine that it runs in")
+	c.Flags().StringVar(&actor.IssueID, "issue", "", "the `id` of the issue that it works on")
 	return c
 }
 

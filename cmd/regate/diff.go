@@ -13,11 +13,15 @@ import (
 const shownNames = 12
 
 func (a *app) diff() *cobra.Command {
+	return a.diffCommand("diff FILE [NEWER]", "Show who gains and loses what: from the company's document to FILE, or from FILE to NEWER",
+		"regate governance diff --company acme --fail-on-widen acme.yaml\nregate governance diff old.yaml new.yaml", a.compare)
+}
+
+func (a *app) diffCommand(use, short, example string, compare func(context.Context, []string) (review.Diff, error)) *cobra.Command {
 	var failOnWiden bool
-	c := a.withCompany(command("diff FILE [NEWER]", "Show who gains and loses what: from the company's document to FILE, or from FILE to NEWER",
-		"regate governance diff --company acme --fail-on-widen acme.yaml\nregate governance diff old.yaml new.yaml",
+	c := a.withCompany(command(use, short, example,
 		func(ctx context.Context, args []string) error {
-			diff, err := a.compare(ctx, args)
+			diff, err := compare(ctx, args)
 			if err != nil {
 				return err
 			}
@@ -50,8 +54,11 @@ func (a *app) compare(ctx context.Context, files []string) (diff review.Diff, er
 }
 
 func printDiff(diff review.Diff) {
-	if len(diff.Changes) == 0 {
+	if len(diff.Changes)+len(diff.Objects) == 0 {
 		say("Nobody gains or loses anything.")
+	}
+	for _, object := range diff.Objects {
+		say("The %s %s is %s, which %s.", object.Kind, object.Name, object.Change, map[bool]string{true: "may widen access", false: "only narrows"}[object.Widens])
 	}
 	for _, change := range diff.Changes {
 		say("%s, in %s:", describeAll(change.Agents, "any unlisted agent"), describeAll(change.Projects, "no listed project"))
@@ -73,6 +80,9 @@ func printAccess(verb string, access review.Access) {
 	}
 	if len(access.Tools) > 0 {
 		say("  %s tools %s", verb, cell(access.Tools))
+	}
+	if len(access.Unattended) > 0 {
+		say("  %s calling without approval %s", verb, cell(access.Unattended))
 	}
 	if len(access.Paths) > 0 {
 		say("  %s paths %s", verb, cell(access.Paths))

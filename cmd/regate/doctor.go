@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/process"
 	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/server"
@@ -58,6 +60,7 @@ func (a *app) doctor() *cobra.Command {
 		} else {
 			found.codeGraph(ctx, settings, install)
 			found.host(settings)
+			found.templates(settings)
 			found.service(ctx, datadir.Folder(settings.DataDir))
 		}
 		err := a.show(found, func() {
@@ -96,7 +99,7 @@ func (c *checks) host(settings config.Config) {
 	c.warnOf("sandbox", process.SandboxGap(), "Landlock confines CodeGraph to its view, with no network")
 	c.warnOf("file watching", checkout.WatchGap(), "inotify tells of each save")
 	folder, exposed := datadir.Folder(settings.DataDir), false
-	for _, name := range []string{folder.TokenFile(), filepath.Join(settings.DataDir, store.FileName), filepath.Join(settings.DataDir, "views")} {
+	for _, name := range []string{folder.TokenFile(), folder.KeyFile(), filepath.Join(settings.DataDir, store.FileName), filepath.Join(settings.DataDir, "views")} {
 		if info, err := os.Stat(name); err == nil && info.Mode().Perm()&0o077 != 0 {
 			exposed = true
 			c.add("data folder", problem, "other users may read %s; run `chmod go= %[1]s`", name)
@@ -111,6 +114,23 @@ func (c *checks) host(settings config.Config) {
 	}
 	if token, err := folder.OperatorToken(); err == nil && len(token) < 20 {
 		c.add("operator's token", warning, "it is short enough to guess; use 32 random characters, or unset %s to have one generated", datadir.TokenVariable)
+	}
+}
+
+func (c *checks) templates(settings config.Config) {
+	data, _ := filepath.Abs(settings.DataDir)
+	for name, template := range governance.InOrder(settings.StdioTemplates) {
+		if _, err := exec.LookPath(template.Command); err != nil && !strings.Contains(template.Command, config.CompanyPlaceholder) {
+			c.add("template "+name, problem, "its command cannot be run (%v); install it, or give its absolute path", err)
+		}
+		for _, path := range slices.Concat(template.Read, template.Write) {
+			if strings.HasPrefix(data+"/", strings.TrimSuffix(path, "/")+"/") {
+				c.add("template "+name, problem, "%s holds the data folder, so every company that uses it can reach all of regate's data; name narrower paths", path)
+			}
+		}
+	}
+	if settings.DeploymentMode == config.Public && settings.TrustedRuntimeHost {
+		c.add("deploymentMode", warning, "this host runs stdio servers, so keep it off the public edge")
 	}
 }
 

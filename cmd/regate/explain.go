@@ -9,6 +9,7 @@ import (
 
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/review"
 	"github.com/regate/regate/server"
 )
 
@@ -47,6 +48,9 @@ func printExplanation(e *gateway.Explanation) {
 	}
 	if e.Access != nil && e.ProjectKey != "" {
 		say("binding: %s\ntools:   %s", e.ProjectKey, cell(e.EffectiveTools))
+	}
+	if e.Access != nil && len(e.Upstream) > 0 {
+		say("others:  %s", review.Abridge(e.Upstream, shownNames))
 	}
 	if len(e.Groups) > 0 {
 		say("groups:  %s", cell(e.Groups))

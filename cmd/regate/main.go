@@ -56,7 +56,8 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
-		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor())
+		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor(),
+		a.connection(), a.catalog(), a.secret(), a.profile(), a.rule(), a.approval(), a.runtime(), a.tools(), a.importServers(), fixture())
 	return root
 }
 

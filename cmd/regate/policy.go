@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/bundles"
@@ -14,7 +15,6 @@ import (
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/review"
-	"github.com/regate/regate/internal/strict"
 )
 
 func (a *app) policy() *cobra.Command {
@@ -58,15 +58,15 @@ func (a *app) testPolicy(ctx context.Context, settings config.Config, folders []
 
 func (a *app) replay() *cobra.Command {
 	var (
-		filter           eventFilter
-		bundle, document string
-		failOnChange     bool
+		filter                  eventFilter
+		bundle, document, tools string
+		failOnChange            bool
 	)
 	c := a.withCompany(command("replay", "Run recorded decisions against a proposed bundle or document, and list those that would change",
 		"regate policy replay --bundle rules --since 7d\nregate policy replay --company acme --document acme.yaml",
 		a.withConfig(func(ctx context.Context, settings config.Config, _ []string) error {
 			request := admin.ReplayRequest{CompanyID: a.company, AgentID: filter.agent, RunID: filter.run, Tool: filter.tool, Since: filter.since.Time, Until: filter.until.Time}
-			if err := a.propose(ctx, &request, settings, bundle, document); err != nil {
+			if err := a.propose(ctx, &request, settings, bundle, document, tools); err != nil {
 				return err
 			}
 			service, err := a.client()
@@ -84,17 +84,17 @@ func (a *app) replay() *cobra.Command {
 		})))
 	c.Flags().StringVar(&bundle, "bundle", "", "a bundle's file, or a rules folder")
 	c.Flags().StringVar(&document, "document", "", "a governance document's `file`")
+	c.Flags().StringVar(&tools, "tools", "", "a tools document's `file`")
 	c.Flags().BoolVar(&failOnChange, "fail-on-change", false, "fail if any decision would change, or might")
 	return filter.addTo(c)
 }
 
-func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, settings config.Config, bundle, document string) error {
-	if document != "" {
-		data, err := a.readDocument(document)
-		if err != nil {
-			return err
+func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, settings config.Config, bundle, document, tools string) (err error) {
+	for into, file := range map[*jsontext.Value]string{&request.Governance: document, &request.Tools: tools} {
+		if file == "" {
+			continue
 		}
-		if request.Governance, err = strict.ToJSON(data); err != nil {
+		if *into, err = a.readJSON(file); err != nil {
 			return err
 		}
 		s, err := a.session(ctx)

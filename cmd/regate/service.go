@@ -18,11 +18,14 @@ import (
 	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/approvals"
 	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/connections"
 	"github.com/regate/regate/internal/datadir"
 	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/rates"
 	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
 	"github.com/regate/regate/server"
@@ -125,6 +128,10 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	}
 	records := audit.Open(db, s.logger)
 	s.closers = append(s.closers, func() { _ = db.Close() }, records.Close)
+	vault, err := folder.OpenVault(draining, db)
+	if err != nil {
+		return options, err
+	}
 	registry, identities := tenants.NewRegistry(host, db, records), identity.New(db, records, token)
 	keeper, err := bundles.NewKeeper(draining, settings, db, records, registry, s.logger)
 	if err != nil {
@@ -134,12 +141,19 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	if err != nil {
 		return options, err
 	}
-	polling := keeper.Poll(draining, firstPollWait)
-	s.closers, s.drainTime = append(s.closers, graphs.Close, func() { <-polling }), graphs.Longest()
+	upstreams, requests := connections.New(settings, registry, vault, records, s.logger), &approvals.Store{Vault: vault}
+	polling, sweeping := keeper.Poll(draining, firstPollWait), rates.Sweep(draining, db)
+	s.closers, s.drainTime = append(s.closers, graphs.Close, upstreams.Close, func() { <-polling; <-sweeping }), graphs.Longest()
+	calls := &gateway.Gateway{
+		Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Connections: upstreams, Approvals: requests,
+		Settings: settings, Logger: s.logger, Draining: draining,
+	}
 	return server.Options{
-		Gateway: &gateway.Gateway{Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Logger: s.logger},
-		Admin:   &admin.Service{DB: db, Log: records, Identities: identities, Tenants: registry, CodeGraph: graphs, Bundles: keeper},
-		Config:  settings, Logger: s.logger, Version: version(), Draining: draining,
+		Gateway: calls,
+		Admin: &admin.Service{
+			DB: db, Log: records, Identities: identities, Tenants: registry, CodeGraph: graphs, Bundles: keeper, Upstreams: upstreams, Approvals: requests, Gateway: calls,
+		},
+		Config: settings, Logger: s.logger, Version: version(), Draining: draining,
 	}, nil
 }
 

@@ -9,7 +9,10 @@ import (
 
 	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/approvals"
 	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
@@ -23,6 +26,9 @@ type Service struct {
 	Tenants    *tenants.Registry
 	CodeGraph  *codegraph.Service
 	Bundles    *bundles.Keeper
+	Upstreams  *connections.Service
+	Approvals  *approvals.Store
+	Gateway    *gateway.Gateway
 }
 
 // Companies lists those that the caller can see.

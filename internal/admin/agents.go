@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
@@ -43,11 +44,11 @@ func (s *Service) Agents(ctx context.Context, company string) ([]Agent, error) {
 	}
 	var agents []Agent
 	for id, tokens := range governance.InOrder(tokenIDs) {
-		scope, err := tenant.Scope(id, "")
+		scope, err := tenant.Scope(identity.Actor{AgentID: id})
 		if err != nil {
 			return nil, err
 		}
-		agents = append(agents, Agent{id, tenant.Suspended[id], scope.Groups, scope.ProjectKey, scope.EffectiveTools, tokens})
+		agents = append(agents, Agent{id, tenant.Suspended[id], scope.Groups, scope.ProjectKey, slices.Concat(scope.EffectiveTools, scope.Upstream.Tools), tokens})
 	}
 	return agents, nil
 }

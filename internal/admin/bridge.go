@@ -147,7 +147,7 @@ func hostFor(t *tenants.Tenant, settings config.Config) (Host, error) {
 }
 
 func switchOf(t *tenants.Tenant, agentID, projectID, reasonCode string) (Switch, error) {
-	scope, err := t.Scope(agentID, projectID)
+	scope, err := t.Scope(identity.Actor{AgentID: agentID, ProjectID: projectID})
 	if err != nil {
 		return Switch{}, err
 	}

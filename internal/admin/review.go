@@ -11,6 +11,7 @@ import (
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/review"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
 )
 
 func (s *Service) propose(ctx context.Context, by *identity.Credential, company string, document *governance.Document) (*tenants.Tenant, review.Proposal, error) {
@@ -40,11 +41,12 @@ func (s *Service) Diff(ctx context.Context, by *identity.Credential, company str
 	return review.Compare(ctx, current, proposal.Tenant)
 }
 
-// ReplayRequest proposes a document, a bundle, both or neither.
+// ReplayRequest proposes any of a governance document, a tools document and a bundle, or none.
 type ReplayRequest struct {
 	// CompanyID may be left out by the operator, for every company, unless a document is proposed.
 	CompanyID  string         `json:"companyId,omitempty"`
 	Governance jsontext.Value `json:"governance,omitzero"`
+	Tools      jsontext.Value `json:"tools,omitzero"`
 	Bundle     []byte         `json:"bundle,omitzero"`
 	AgentID    string         `json:"agentId,omitempty"`
 	RunID      string         `json:"runId,omitempty"`
@@ -57,7 +59,7 @@ type ReplayRequest struct {
 func (s *Service) Replay(ctx context.Context, by *identity.Credential, request ReplayRequest) (*review.Report, error) {
 	company, err := by.Company(request.CompanyID)
 	companies := []string{company}
-	if request.CompanyID == "" && request.Governance == nil {
+	if request.CompanyID == "" && request.Governance == nil && request.Tools == nil {
 		companies, err = s.Companies(ctx, by)
 	}
 	if err != nil {
@@ -80,5 +82,22 @@ func (s *Service) Replay(ctx context.Context, by *identity.Credential, request R
 		}
 		replay.Document = &proposal
 	}
+	if request.Tools != nil {
+		if replay.Tools, err = s.checkedTools(ctx, company, request.Tools); err != nil {
+			return nil, err
+		}
+	}
 	return replay.Run(ctx, companies, audit.Filter{AgentID: request.AgentID, RunID: request.RunID, Tool: request.Tool, Since: request.Since, Until: request.Until})
+}
+
+func (s *Service) checkedTools(ctx context.Context, company string, data []byte) (*toolset.Document, error) {
+	document, err := toolset.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	current, err := s.Tenants.Current(ctx, company)
+	if err == nil {
+		_, err = s.proposeTools(current, document)
+	}
+	return document, err
 }

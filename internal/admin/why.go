@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/internal/approvals"
 	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/gateway"
@@ -17,6 +19,7 @@ import (
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
 )
 
 // How many versions back a rule's author is looked for.
@@ -30,7 +33,9 @@ type Why struct {
 	Credential *identity.Credential `json:"credential,omitzero"`
 	// Parent is the agent's token that opened the session.
 	Parent *identity.Credential `json:"parentCredential,omitzero"`
-	Bundle *bundles.Summary     `json:"bundle,omitzero"`
+	// Approval says who approved the call, without its arguments.
+	Approval *approvals.Request `json:"approval,omitzero"`
+	Bundle   *bundles.Summary   `json:"bundle,omitzero"`
 }
 
 // Rule is a step of the trace, with who last changed its rule before the call.
@@ -77,6 +82,11 @@ func (s *Service) Why(ctx context.Context, by *identity.Credential, id string) (
 			return nil, err
 		}
 	}
+	if record.ActionRequestID != "" {
+		if why.Approval, err = approvals.Find(ctx, s.DB, record.ActionRequestID); err != nil {
+			return nil, err
+		}
+	}
 	if why.Bundle, err = bundles.Find(ctx, s.DB, record.PolicyRevision); err != nil {
 		return nil, err
 	}
@@ -98,6 +108,8 @@ func (s *Service) attribute(ctx context.Context, why *Why, version int64) error 
 	}
 	for i := range why.Rules {
 		switch rule := &why.Rules[i]; {
+		case rule.PolicyID != "" || rule.Scope == "connection" || strings.HasPrefix(rule.Scope, "profile:"):
+			rule.Authorship, err = s.objectAuthor(ctx, company, stored, rule.Step, fromBundle)
 		case rule.Scope == "instance_defaults":
 			rule.Author = "the operator's configuration"
 		case rule.Scope == "call" || rule.Scope == "policy" || rule.Rule == "governance" || rule.Effect == "refuse" && rule.Scope == "project_binding" && !strings.Contains(rule.Rule, "."):
@@ -116,6 +128,39 @@ func (s *Service) attribute(ctx context.Context, why *Why, version int64) error 
 		}
 	}
 	return nil
+}
+
+// objectAuthor is who last wrote the policy, profile, connection or catalog entry that a step names. What is not stored came in the bundle.
+func (s *Service) objectAuthor(ctx context.Context, company string, stored tenants.Stored, step engine.Step, fromBundle Authorship) (Authorship, error) {
+	section, name, named := strings.Cut(step.Rule, ".")
+	set, kinds := stored.Toolset, []string{toolset.Policies.Kind(step.PolicyID), toolset.TrustRules.Kind(step.PolicyID)}
+	for _, profile := range set.Profiles {
+		if section == "profiles" && (slices.Contains(strings.Split(name, ", "), profile.ProfileKey) || name == profile.ProfileKey+".entries") {
+			kinds = append(kinds, toolset.Profiles.Kind(profile.ID))
+		}
+	}
+	if c := set.ConnectionByKey(name); section == "connections" && c != nil {
+		kinds = append(kinds, toolset.Connections.Kind(c.ID))
+	}
+	if entry := toolset.Find(set.Entries, func(e *toolset.Entry) bool { return e.ListedName == name }); section == "catalog" && entry != nil {
+		kinds = append(kinds, toolset.Entries.Kind(entry.ID))
+	}
+	var latest store.Document
+	for _, kind := range kinds {
+		document, err := store.DocumentAt(ctx, s.DB, company, kind, stored.Version)
+		if err != nil {
+			return Authorship{}, err
+		} else if document.Version > latest.Version {
+			latest = document
+		}
+	}
+	switch {
+	case latest.Version > 0:
+		return authorOf(latest), nil
+	case named:
+		return fromBundle, nil
+	}
+	return Authorship{Author: "the built-in policy"}, nil
 }
 
 func switchedOffIn(layers tenants.Layers) string {

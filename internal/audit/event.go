@@ -4,6 +4,7 @@ package audit
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,7 +19,9 @@ const Instance = "@instance"
 const (
 	CallAllowed = "tool_gateway.call_allowed"
 	CallDenied  = "tool_gateway.call_denied"
-	Decided     = "tool_gateway.decision"
+	// ApprovalRequested is the decision that opened an action request.
+	ApprovalRequested = "tool_gateway.approval_requested"
+	Decided           = "tool_gateway.decision"
 	// Finished is an allowed call's second record. It has the first one's id.
 	Finished = "tool_gateway.call_finished"
 )
@@ -52,7 +55,7 @@ func link(previous string, body []byte) string {
 	return hex.EncodeToString(digest.Sum(nil))
 }
 
+var decisions = []string{CallAllowed, CallDenied, ApprovalRequested, Decided}
+
 // IsDecision reports whether an action's details are a decision's record.
-func IsDecision(action string) bool {
-	return action == CallAllowed || action == CallDenied || action == Decided
-}
+func IsDecision(action string) bool { return slices.Contains(decisions, action) }

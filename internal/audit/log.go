@@ -41,10 +41,11 @@ type Log struct {
 	queue  []*entry
 	closed bool
 
-	wake    chan struct{}
-	ride    *time.Timer
-	stopped chan struct{}
-	failing atomic.Bool
+	wake     chan struct{}
+	ride     *time.Timer
+	stopped  chan struct{}
+	failing  atomic.Bool
+	failures atomic.Int64
 }
 
 // Open starts the writer.
@@ -110,6 +111,9 @@ func (l *Log) Healthy() bool {
 	}
 	return !l.failing.Load()
 }
+
+// Failures counts the commits that have failed since the start.
+func (l *Log) Failures() int64 { return l.failures.Load() }
 
 // Close writes what is queued, and stops the writer.
 func (l *Log) Close() {
@@ -177,6 +181,9 @@ func (l *Log) write(batch []*entry) (unwritten []*entry) {
 	var err error
 	if len(records) > 0 {
 		err = l.db.Write(func(tx *store.Tx) error { return extend(tx, records) })
+		if err != nil {
+			l.failures.Add(1)
+		}
 		if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
 			l.logger.Error().Err(err).Msg("the audit log cannot be written, so every call is refused")
 		}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,7 @@ type Filter struct {
 	AgentID, RunID, Tool, Action string
 	Since, Until                 time.Time
 	Before, After                string // event ids
+	DecisionsOnly                bool
 }
 
 // Item is an event with its outcome, if it has one, still apart.
@@ -119,16 +121,19 @@ func (l *Log) pageQuery(ctx context.Context, filter Filter, size int) (store.Que
 	and := func(set bool, condition string, value any) {
 		if set {
 			args = append(args, value)
-			where += fmt.Sprintf(" AND %s $%d", condition, len(args))
+			where += " AND " + strings.ReplaceAll(condition, "?", fmt.Sprint("$", len(args)))
 		}
 	}
 	// The inequalities let the partial indexes apply.
-	and(filter.AgentID != "", "agent_id <> '' AND agent_id =", filter.AgentID)
-	and(filter.RunID != "", "run_id <> '' AND run_id =", filter.RunID)
-	and(filter.Tool != "", "tool =", filter.Tool)
-	and(filter.Action != "", "action =", filter.Action)
-	and(!filter.Since.IsZero(), "created_at >=", nanoseconds(filter.Since))
-	and(!filter.Until.IsZero(), "created_at <=", nanoseconds(filter.Until))
+	and(filter.AgentID != "", "agent_id <> '' AND agent_id = ?", filter.AgentID)
+	and(filter.RunID != "", "run_id <> '' AND run_id = ?", filter.RunID)
+	and(filter.Tool != "", "(tool = ? OR substr(tool, length(tool) - length(?) - 1) = '__' || ?)", filter.Tool) // listed, or the server's own
+	and(filter.Action != "", "action = ?", filter.Action)
+	and(!filter.Since.IsZero(), "created_at >= ?", nanoseconds(filter.Since))
+	and(!filter.Until.IsZero(), "created_at <= ?", nanoseconds(filter.Until))
+	if filter.DecisionsOnly {
+		where += " AND action IN ('" + strings.Join(decisions, "', '") + "')"
+	}
 	return items(fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", where, size)), args, err
 }
 

@@ -72,14 +72,18 @@ func (c *Client) As(token string) *Client { return &Client{c.URL, token} }
 
 // Refusal is the service's answer to a request that it did not carry out.
 type Refusal struct {
-	Code       refusal.Code `json:"reasonCode"`
-	Message    string       `json:"message"`
-	DecisionID string       `json:"decisionId,omitempty"`
+	Code            refusal.Code `json:"reasonCode"`
+	Message         string       `json:"message"`
+	DecisionID      string       `json:"decisionId,omitempty"`
+	ActionRequestID string       `json:"actionRequestId,omitempty"`
 }
 
 func (r *Refusal) Error() string {
 	if r.DecisionID == "" {
 		return fmt.Sprintf("%s: %s", r.Code, r.Message)
+	}
+	if r.ActionRequestID != "" {
+		return fmt.Sprintf("%s: %s (action request %s, decision %s)", r.Code, r.Message, r.ActionRequestID, r.DecisionID)
 	}
 	return fmt.Sprintf("%s: %s (decision %s)", r.Code, r.Message, r.DecisionID)
 }

@@ -31,6 +31,12 @@ type Config struct {
 	Defaults            governance.Defaults `json:"defaults"`
 	Bundle              Bundle              `json:"bundle"`
 	Limits              Limits              `json:"limits"`
+
+	DeploymentMode          string              `json:"deploymentMode"`
+	TrustedRuntimeHost      Switch              `json:"trustedRuntimeHost"`
+	AllowedUpstreamNetworks []string            `json:"allowedUpstreamNetworks"`
+	StdioTemplates          map[string]Template `json:"stdioTemplates"`
+	ApprovalWaitSeconds     int                 `json:"approvalWaitSeconds"`
 }
 
 // Bundle says where policy bundles come from, and who may sign them.
@@ -63,6 +69,10 @@ type Limits struct {
 	ProcessIdle             Milliseconds `json:"processIdleMs"`
 	ViewRetention           Milliseconds `json:"viewRetentionMs"`
 	MaxProcesses            int          `json:"maxProcesses"`
+	MaxRuntimeSlots         int          `json:"maxRuntimeSlots"`
+	MaxCompanyRuntimeSlots  int          `json:"maxCompanyRuntimeSlots"`
+	CatalogRefresh          Milliseconds `json:"catalogRefreshMs"`
+	ApprovalExpiry          Milliseconds `json:"approvalExpiryMs"`
 	MaxFileBytes            int64        `json:"maxFileBytes"`
 	CompanyDiskBytes        int64        `json:"companyDiskBytes"`
 	AnswerCacheBytes        int64        `json:"answerCacheBytes"`
@@ -77,6 +87,7 @@ func (m Milliseconds) Duration() time.Duration { return time.Duration(m) * time.
 // Default is the configuration without a file.
 func Default() Config {
 	return Config{
+		DeploymentMode: LocalTrusted, ApprovalWaitSeconds: 30,
 		Bundle: Bundle{Poll: Interval(10 * time.Second)},
 		Limits: Limits{
 			MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
@@ -84,6 +95,7 @@ func Default() Config {
 			RequestsPerSecond: 10_000, FailedLoginsPerMinute: 60,
 			PolicyTimeout: 1000, CallTimeout: 60_000, StartupTimeout: 120_000, IndexTimeout: 900_000, IndexWait: 10_000,
 			ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
+			MaxRuntimeSlots: 32, MaxCompanyRuntimeSlots: 8, CatalogRefresh: 300_000, ApprovalExpiry: 3_600_000,
 			MaxProcesses: 8, MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
 		},
 	}
@@ -112,7 +124,8 @@ func Load(file string) (Config, error) {
 	if config.DataDir == "" {
 		config.DataDir = userDataDir()
 	}
-	return config, config.validate()
+	err := errors.Join(config.checkUpstreams(), config.validate())
+	return config, err
 }
 
 func userDataDir() string {

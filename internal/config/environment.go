@@ -60,6 +60,8 @@ func setFromText(value reflect.Value, text string) (wanted string) {
 	case *bool:
 		*target, err = strconv.ParseBool(text)
 		wanted = "true or false"
+	case *Switch:
+		err, wanted = target.UnmarshalJSON([]byte(text)), "true or false"
 	case *Interval:
 		err, wanted = target.UnmarshalJSON([]byte(text)), intervalForm
 	default:

@@ -49,7 +49,7 @@ func refuseCaseTwins(in *jsontext.Decoder, members [][2]*ast.Term) error {
 	seen := make(map[string]string, len(members))
 	for _, member := range members {
 		key, _ := member[0].Value.(ast.String)
-		folded := strings.ToLower(strings.ToUpper(string(key)))
+		folded := fold(string(key))
 		if twin, ok := seen[folded]; ok {
 			return fmt.Errorf("%s has the keys %s and %s, which differ only in case; send one",
 				fieldOf(in.StackPointer()), strict.Quote(twin), strict.Quote(string(key)))
@@ -73,6 +73,9 @@ func (a Arguments) Text(key string) string {
 	}
 	return textOf(a.object, key)
 }
+
+// Has reports whether an argument is there.
+func (a Arguments) Has(key string) bool { return a.members().Get(ast.InternedTerm(key)) != nil }
 
 // Holds reports whether an argument has some text in it, at any depth.
 func (a Arguments) Holds(key, text string) bool {

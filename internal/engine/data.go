@@ -20,6 +20,14 @@ type Instance struct {
 	AllowedProjectRoots []string            `json:"allowedProjectRoots"`
 	Home                string              `json:"home,omitempty"`
 	DataDir             string              `json:"dataDir"`
+	DeploymentMode      string              `json:"deploymentMode"`
+	TrustedRuntimeHost  bool                `json:"trustedRuntimeHost"`
+	StdioTemplates      map[string]Template `json:"stdioTemplates"`
+}
+
+// Template is who may use a stdio template. With no companies, all may.
+type Template struct {
+	Companies []string `json:"companies"`
 }
 
 // Shared is the data that every company's evaluation sees.

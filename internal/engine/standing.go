@@ -6,24 +6,34 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 )
 
-// Standing is what an actor may do with CodeGraph, whatever the call. It
-// depends only on the data, the agent and the project, so it can be remembered.
+// Standing is what an actor may do, whatever the call. It depends only on
+// the data and the actor less its run, so it can be remembered.
 type Standing struct {
 	Access `json:",inline"`
 	// Path is the bound folder as written. It is empty for an actor who is shut out.
-	Path   string          `json:"path"`
-	Groups []string        `json:"groups"`
-	Files  pathrules.Rules `json:"files"`
-	Trace  jsontext.Value  `json:"trace"`
+	Path     string          `json:"path"`
+	Groups   []string        `json:"groups"`
+	Files    pathrules.Rules `json:"files"`
+	Upstream Upstream        `json:"upstream"`
 	// Refusals shut the actor out of CodeGraph altogether.
 	Refusals []Step `json:"refusals"`
 
 	term *ast.Term
+}
+
+// Upstream is what the profiles give of other servers' tools, by their listed names, in order.
+type Upstream struct {
+	Tools []string `json:"tools"`
+	// Unattended are those that need no approval unless a policy asks for it.
+	Unattended []string `json:"unattended"`
+	ProfileIDs []string `json:"profileIds"`
 }
 
 // ShutOutBy is the reason that any call would be refused with, or "".
@@ -44,14 +54,49 @@ type Access struct {
 }
 
 // Standing evaluates the scope algebra.
-func (p *Policy) Standing(data *Data, agentID, projectID string) (*Standing, error) {
-	actor := identity.Actor{CompanyID: data.company, AgentID: agentID, ProjectID: projectID}
+func (p *Policy) Standing(data *Data, actor identity.Actor) (*Standing, error) {
 	term, err := p.eval(standingRule, data, ast.NewObject(item("actor", actorValue(actor))))
 	if err != nil {
 		return nil, err
 	}
 	standing := &Standing{term: term}
 	return standing, json.Unmarshal(appendJSON(nil, term.Value), standing)
+}
+
+// ToolStanding is what an actor may do with one tool, whatever the call. It can be remembered too.
+type ToolStanding struct {
+	// IsCodeGraph is also set where no tool is named.
+	IsCodeGraph bool
+	Granted     bool
+	Trace       jsontext.Value
+
+	actor *Standing
+	term  *ast.Term
+}
+
+// ToolStanding finds what stands between an actor and a tool. The standing must be that actor's.
+func (p *Policy) ToolStanding(data *Data, standing *Standing, actor identity.Actor, tool Tool) (*ToolStanding, error) {
+	remembered := topdown.NewVirtualCache()
+	remembered.Put(standingRef, standing.term)
+	term, err := p.eval(toolRule, data, Input{Actor: actor, Tool: tool}.value(), rego.EvalVirtualCache(remembered))
+	if err != nil {
+		return nil, err
+	}
+	return &ToolStanding{string(jsonOf(term, "codegraph")) == "true", string(jsonOf(term, "granted")) == "true", jsonOf(term, "trace"), standing, term}, nil
+}
+
+// PolicyIDs lists the policies whose selectors pick this actor and tool.
+func (s *ToolStanding) PolicyIDs() (ids []string) {
+	_ = json.Unmarshal(jsonOf(s.term, "policyIds"), &ids) // the policy always gives a list
+	return ids
+}
+
+// StdioProblem says why the company cannot use a template, or "" if it can.
+func (p *Policy) StdioProblem(data *Data, templateID string) (problem string, err error) {
+	if err = p.ask(stdioRule, data, map[string]any{"templateId": templateID}, &problem); errors.Is(err, errUndefined) {
+		return "", nil
+	}
+	return problem, err
 }
 
 // Folder is what Go found at a binding's path.

@@ -2,48 +2,35 @@ package engine
 
 import (
 	"strings"
-	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
-	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/rates"
 	"github.com/regate/regate/internal/refusal"
 )
-
-// Input is the facts of one call. It holds verdicts on paths, never paths.
-type Input struct {
-	Actor      identity.Actor `json:"actor"`
-	Tool       Tool           `json:"tool,omitzero"`
-	Arguments  Arguments      `json:"-"`
-	Now        time.Time      `json:"now"`
-	Repository *Repository    `json:"repository,omitzero"`
-}
-
-// Tool is the tool that a call names.
-type Tool struct {
-	Name       string `json:"name"`
-	Risk       string `json:"risk,omitempty"`
-	Connection string `json:"connection,omitempty"`
-}
-
-// Repository is what Go found in the bound folder.
-type Repository struct {
-	Problem        string   `json:"problem,omitempty"`
-	Moved          bool     `json:"moved,omitzero"`
-	Unknown        bool     `json:"unknown,omitzero"`
-	Candidates     []string `json:"candidates,omitempty"`
-	Key            string   `json:"key"`
-	IndexPermitted bool     `json:"indexPermitted"`
-}
 
 // Verdict is the policy's answer to one call.
 type Verdict struct {
 	Decision, ReasonCode, Message string
 	Arguments                     Arguments // sanitized
 	Trace                         jsontext.Value
+	MatchedPolicyIDs              []string
+	RetryAfterSeconds             int64
+	Needs
+}
+
+// Needs are what the commit must take for the call to run, and the terms of an approval that it lacks.
+type Needs struct {
+	Slots      []rates.Slot `json:"slots"`
+	ApprovalID string       `json:"approvalId"`
+	Terms      []struct {
+		ExpiresInSeconds int  `json:"expiresInSeconds"`
+		WaitSeconds      *int `json:"approvalWaitSeconds"`
+	} `json:"terms"`
 }
 
 // Step is one element of a trace.
@@ -52,13 +39,17 @@ type Step struct {
 	Rule       string `json:"rule"`
 	Effect     string `json:"effect"`
 	ReasonCode string `json:"reasonCode,omitempty"`
+	PolicyID   string `json:"policyId,omitempty"`
 	Message    string `json:"message"`
 }
 
 // The values of Verdict.Decision.
 const (
-	Allow = "allow"
-	Deny  = "deny"
+	Allow           = "allow"
+	Deny            = "deny"
+	RequireApproval = "require_approval"
+	RateLimited     = "rate_limited"
+	DeferRuntime    = "defer_runtime"
 )
 
 // Failure is the verdict where the policy gave none.
@@ -67,13 +58,24 @@ func Failure(code refusal.Code, message string) Verdict {
 	return Verdict{Decision: Deny, ReasonCode: string(code), Message: message, Trace: appendJSON(nil, ast.NewArray(ast.NewTerm(step)))}
 }
 
-var standingRef = ast.MustParseRef(standingRule)
+var (
+	standingRef = ast.MustParseRef(standingRule)
+	toolRef     = ast.MustParseRef(toolRule)
+	customRefs  = []ast.Ref{ast.MustParseRef("data.regate.narrowing.denials"), ast.MustParseRef("data.regate.narrowing.approvals")}
+	nothing     = ast.ArrayTerm()
+)
 
-// Verdict decides a call. The standing must be this data's and this actor's:
+// Verdict decides a call. The standing must be this data's, this actor's and this tool's:
 // it takes the place of evaluating the algebra again.
-func (p *Policy) Verdict(data *Data, standing *Standing, input Input) (Verdict, error) {
+func (p *Policy) Verdict(data *Data, standing *ToolStanding, input Input) (Verdict, error) {
 	remembered := topdown.NewVirtualCache()
-	remembered.Put(standingRef, standing.term)
+	remembered.Put(standingRef, standing.actor.term)
+	remembered.Put(toolRef, standing.term)
+	for _, ref := range customRefs {
+		if len(p.custom) == 0 { // then they are constants, which would still cost building their input
+			remembered.Put(ref, nothing)
+		}
+	}
 	return p.verdict(data, input, rego.EvalVirtualCache(remembered))
 }
 
@@ -91,60 +93,24 @@ func (p *Policy) verdict(data *Data, input Input, option rego.EvalOption) (Verdi
 	if err != nil {
 		return Verdict{}, err
 	}
-	return Verdict{
+	verdict := Verdict{
 		Decision:   textOf(term, "decision"),
 		ReasonCode: textOf(term, "reasonCode"),
 		Message:    textOf(term, "message"),
 		Arguments:  Arguments{object: term.Get(ast.InternedTerm("arguments"))},
 		Trace:      jsonOf(term, "trace"),
-	}, nil
-}
-
-// value builds the input by hand, because this runs on every call.
-func (in Input) value() ast.Value {
-	input := texts("now", in.Now.UTC().Format(time.RFC3339Nano), "argumentsProblem", in.Arguments.Problem)
-	input.Insert(ast.InternedTerm("actor"), ast.NewTerm(actorValue(in.Actor)))
-	if in.Tool.Name != "" {
-		input.Insert(ast.InternedTerm("tool"), ast.NewTerm(texts("name", in.Tool.Name, "risk", in.Tool.Risk, "connection", in.Tool.Connection)))
 	}
-	if in.Arguments.Given() {
-		input.Insert(ast.InternedTerm("arguments"), in.Arguments.object)
-	}
-	if in.Repository != nil {
-		input.Insert(ast.InternedTerm("repository"), ast.NewTerm(in.Repository.value()))
-	}
-	return input
-}
-
-func (r *Repository) value() ast.Value {
-	facts := texts("problem", r.Problem, "key", r.Key)
-	facts.Insert(ast.InternedTerm("moved"), ast.InternedTerm(r.Moved))
-	facts.Insert(ast.InternedTerm("unknown"), ast.InternedTerm(r.Unknown))
-	facts.Insert(ast.InternedTerm("indexPermitted"), ast.InternedTerm(r.IndexPermitted))
-	if len(r.Candidates) > 0 {
-		facts.Insert(ast.InternedTerm("candidates"), ast.NewTerm(ast.MustInterfaceToValue(r.Candidates)))
-	}
-	return facts
-}
-
-func actorValue(a identity.Actor) ast.Value {
-	return texts("companyId", a.CompanyID, "agentId", a.AgentID, "projectId", a.ProjectID,
-		"runId", a.RunID, "routineId", a.RoutineID, "issueId", a.IssueID)
-}
-
-// texts makes an object of keys and values, leaving out the empty values.
-func texts(pairs ...string) ast.Object {
-	object := ast.NewObject()
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			object.Insert(ast.InternedTerm(pairs[i]), ast.StringTerm(pairs[i+1]))
+	// Most calls have none of these, and then nothing is decoded.
+	read := func(key, empty string, into any) {
+		if encoded := jsonOf(term, key); err == nil && encoded != nil && string(encoded) != empty {
+			err = json.Unmarshal(encoded, into)
 		}
 	}
-	return object
-}
-
-func init() {
-	ast.InternStringTerm("actor", "companyId", "agentId", "projectId", "runId", "routineId", "issueId", "tool", "name", "risk",
-		"connection", "arguments", "argumentsProblem", "now", "repository", "problem", "key", "moved", "unknown", "indexPermitted",
-		"decision", "reasonCode", "message", "trace", "catalog", "instance", "companies")
+	var slots []rates.Slot
+	read("matchedPolicyIds", "[]", &verdict.MatchedPolicyIDs)
+	read("retryAfterSeconds", "0", &verdict.RetryAfterSeconds)
+	read("approval", `{"refusals":[]}`, &verdict.Needs)
+	read("slots", "[]", &slots)
+	verdict.Slots = append(slots, verdict.Slots...)
+	return verdict, err
 }

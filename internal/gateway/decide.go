@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/connections"
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
@@ -30,22 +31,18 @@ type Decision struct {
 	MatchedPolicyIDs []string       `json:"matchedPolicyIds"`
 	Arguments        jsontext.Value `json:"arguments"`
 	PolicyRevision   int64          `json:"policyRevision"`
+	ActionRequestID  string         `json:"actionRequestId,omitempty"`
 	*engine.Access   `json:",inline"`
 
+	asked   string // the tool, as the call named it
 	tenant  *tenants.Tenant
 	facts   tenants.Facts
 	verdict engine.Verdict
 	grant   *grant
+	opens   *approvals.Request
 }
 
-// grant is what may run.
-type grant struct {
-	tool      string
-	arguments jsontext.Value
-	target    *codegraph.Target
-}
-
-func (r Request) question(actor identity.Actor) tenants.Question {
+func (r *Request) question(actor identity.Actor) tenants.Question {
 	q := tenants.Question{Actor: actor, Tool: strings.ToValidUTF8(r.Tool, "?"), Now: time.Now().UTC(), Workdir: r.Workdir}
 	if len(q.Tool) > longestToolName {
 		q.Tool = fmt.Sprintf("%.*s…", longestToolName/4, q.Tool)
@@ -57,35 +54,54 @@ func (r Request) question(actor identity.Actor) tenants.Question {
 }
 
 // decide always answers: whatever goes wrong is a denial.
-func (g *Gateway) decide(tenant *tenants.Tenant, q tenants.Question) *Decision {
-	facts, err := tenant.Gather(q)
-	verdict := tenant.Judge(facts, err)
-	d := &Decision{
-		Decision: verdict.Decision, Allowed: verdict.Decision == engine.Allow, ReasonCode: verdict.ReasonCode, Message: verdict.Message,
-		Arguments: verdict.Arguments.Canonical(), PolicyRevision: tenant.Release.Revision,
-		tenant: tenant, facts: facts, verdict: verdict,
+func (g *Gateway) decide(ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request *Request) *Decision {
+	q := request.question(actor)
+	d, route := &Decision{PolicyRevision: tenant.Release.Revision, tenant: tenant, asked: q.Tool}, (*connections.Route)(nil)
+	var err error
+	d.facts, err = tenant.Gather(q)
+	input := &d.facts.Input
+	if input.Exhausted = request.exhausted; input.Tool.ListedName != "" {
+		route = g.Connections.Route(tenant, tenant.Tools().Connections[d.facts.Entry.ConnectionID], actor.AgentID)
+		input.MissingSecret, input.Runtime = route.MissingSecret, g.Connections.Runtime(route)
 	}
-	if facts.Scope != nil {
-		d.Access = &facts.Scope.Access
+	d.verdict = tenant.Judge(d.facts, err)
+	// An approval is for the arguments as they will run, which only a first verdict can tell.
+	if kind := d.verdict.Decision; kind == engine.RequireApproval || request.ApprovalID != "" && kind != engine.Deny && d.facts.Entry != nil {
+		err = g.gatherApproval(context.WithoutCancel(ctx), d, fmt.Sprintf("%.64s", request.ApprovalID))
+		d.verdict = tenant.Judge(d.facts, err)
 	}
-	if d.Allowed {
-		d.grant = &grant{q.Tool, d.Arguments, facts.Target}
-		if forCodeGraph := verdict.Arguments.Without(codegraph.RepositoryArgument); forCodeGraph != verdict.Arguments {
-			d.grant.arguments = forCodeGraph.Canonical()
-		}
-	}
+	d.conclude(route)
 	return d
 }
 
+func (d *Decision) conclude(route *connections.Route) {
+	v := d.verdict
+	d.Decision, d.Allowed, d.ReasonCode, d.Message = v.Decision, v.Decision == engine.Allow, v.ReasonCode, v.Message
+	d.Arguments, d.MatchedPolicyIDs = v.Arguments.Canonical(), v.MatchedPolicyIDs
+	if d.facts.Tool != nil && d.facts.Tool.IsCodeGraph {
+		d.Access = &d.facts.Scope.Access
+	}
+	if !d.Allowed {
+		return
+	}
+	d.grant = &grant{d.facts.Entry, d.Arguments, d.facts.Target, route}
+	if route == nil && v.Arguments.Has(codegraph.RepositoryArgument) {
+		d.grant.arguments = v.Arguments.Without(codegraph.RepositoryArgument).Canonical()
+	}
+}
+
 // Denial is the error of a call that the policy refused.
-type Denial struct{ Refusal *refusal.Error }
+type Denial struct {
+	Refusal  *refusal.Error
+	Decision string
+}
 
 func (d Denial) Error() string { return d.Refusal.Error() }
 
 func (d Denial) Unwrap() error { return d.Refusal }
 
 func (d *Decision) refusal() error {
-	return Denial{refusal.New(refusal.Code(d.ReasonCode), "%s", d.Message)}
+	return Denial{refusal.New(refusal.Code(d.ReasonCode), "%s", d.Message).After(time.Duration(d.verdict.RetryAfterSeconds) * time.Second), d.Decision}
 }
 
 // trace joins the steps of the standing and of the verdict.
@@ -100,8 +116,8 @@ func (d *Decision) trace() jsontext.Value {
 			steps = append(steps, list[1:len(list)-1]...)
 		}
 	}
-	if d.facts.Scope != nil {
-		add(d.facts.Scope.Trace)
+	if d.facts.Tool != nil {
+		add(d.facts.Tool.Trace)
 	}
 	add(d.verdict.Trace)
 	return append(steps, ']')
@@ -110,22 +126,5 @@ func (d *Decision) trace() jsontext.Value {
 func (d *Decision) describe(line *zerolog.Event) *zerolog.Event {
 	input := d.facts.Input
 	return line.Str("decisionId", d.ID).Str("companyId", input.Actor.CompanyID).Str("agentId", input.Actor.AgentID).
-		Str("tool", recordedName(input.Tool.Name)).Str("reasonCode", d.ReasonCode)
-}
-
-// result is what a tool answered, with what the record says of it.
-type result struct {
-	body    jsontext.Value
-	isError bool
-	outcome Outcome
-}
-
-func (g *Gateway) execute(ctx context.Context, grant *grant) (result, error) {
-	answer, err := g.CodeGraph.Ask(ctx, grant.target, grant.tool, grant.arguments)
-	if _, explained := errors.AsType[*refusal.Error](err); err != nil && !explained && ctx.Err() != nil {
-		err = refusal.New(refusal.Cancelled, "the caller cancelled the call")
-	}
-	return result{answer.Result, answer.IsError, Outcome{
-		ResultChars: answer.Chars, FilesServed: answer.Files, Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
-	}}, err
+		Str("tool", recordedName(input.Tool)).Str("reasonCode", d.ReasonCode)
 }

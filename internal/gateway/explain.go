@@ -2,28 +2,29 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
-	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/internal/tenants"
-	"github.com/regate/regate/policies"
 )
 
 // Explanation is a decision that was not recorded, with how it came about.
 type Explanation struct {
 	Decision `json:",inline"`
-	Trace    jsontext.Value   `json:"trace"`
-	Groups   []string         `json:"groups"`
+	Trace    jsontext.Value `json:"trace"`
+	Groups   []string       `json:"groups"`
+	// Upstream are the other servers' tools that the agent can see.
+	Upstream []string         `json:"upstreamTools"`
 	Files    *pathrules.Rules `json:"files,omitzero"`
 	File     *FileVerdict     `json:"file,omitzero"`
 	OPATrace []string         `json:"opaTrace,omitempty"`
@@ -49,10 +50,18 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 	if err != nil {
 		return nil, err
 	}
-	d := g.decide(tenant, request.question(actor))
+	d := g.decide(ctx, tenant, actor, &request)
+	for err = request.checkWindows(ctx, g.Approvals.Vault.DB, d); errors.Is(err, audit.ErrStale); err = request.checkWindows(ctx, g.Approvals.Vault.DB, d) {
+		d = g.decide(ctx, tenant, actor, &request)
+	}
+	if err != nil {
+		return nil, err
+	}
 	e := &Explanation{Decision: *d, Trace: d.trace()}
 	if scope := d.facts.Scope; scope != nil {
-		e.Groups, e.Files = scope.Groups, &scope.Files
+		if e.Groups, e.Upstream = scope.Groups, scope.Upstream.Tools; d.Access != nil {
+			e.Files = &scope.Files
+		}
 	}
 	if detail.OPATrace {
 		_, e.OPATrace, _ = tenant.FreshVerdict(d.facts.Input) // the decision already reports a failure
@@ -95,32 +104,3 @@ func judgeFile(ctx context.Context, d *Decision, file string) (*FileVerdict, err
 	}
 	return verdict, err
 }
-
-// Tools returns the definition of each tool that the policy would let an actor call.
-func (g *Gateway) Tools(ctx context.Context, caller *identity.Credential, claimed identity.Actor) ([]jsontext.Value, error) {
-	tenant, actor, err := g.current(ctx, caller, claimed)
-	if err != nil || tenant.Release.Awaited {
-		return nil, err
-	}
-	scope, err := tenant.Scope(actor.AgentID, actor.ProjectID)
-	if err != nil {
-		return nil, err
-	}
-	var tools []jsontext.Value
-	for _, name := range scope.EffectiveTools {
-		tools = append(tools, definitions()[name])
-	}
-	return tools, nil
-}
-
-var definitions = sync.OnceValue(func() map[string]jsontext.Value {
-	all := map[string]jsontext.Value{}
-	for _, name := range policies.ToolNames {
-		all[name], _ = json.Marshal(struct { // the catalog is valid JSON
-			Name          string `json:"name"`
-			policies.Tool `json:",inline"`
-			Annotations   jsontext.Value `json:"annotations"`
-		}{name, policies.Tools[name], jsontext.Value(`{"readOnlyHint":true,"destructiveHint":false,"idempotentHint":true,"openWorldHint":false}`)})
-	}
-	return all
-})

@@ -12,10 +12,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/approvals"
 	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
-	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
 )
 
@@ -24,11 +27,16 @@ const mostDecisions = 100
 
 // Gateway decides, records and runs calls.
 type Gateway struct {
-	Identities *identity.Service
-	Tenants    *tenants.Registry
-	Log        *audit.Log
-	CodeGraph  *codegraph.Service
-	Logger     zerolog.Logger
+	Identities  *identity.Service
+	Tenants     *tenants.Registry
+	Log         *audit.Log
+	CodeGraph   *codegraph.Service
+	Connections *connections.Service
+	Approvals   *approvals.Store
+	Settings    config.Config
+	Logger      zerolog.Logger
+	// Draining ends when the service begins to shut down.
+	Draining context.Context
 }
 
 // Request is a call as a door received it.
@@ -40,12 +48,27 @@ type Request struct {
 	Tool      string
 	Arguments jsontext.Value // nil in an explanation that is about no particular call
 	Workdir   string
+	// ApprovalID names the action request that the call is a retry of.
+	ApprovalID string
+	// Waits means that the call is held for a while if it needs approval.
+	Waits bool
+	// These are for another server, as in upstream.Call.
+	Meta     jsontext.Value
+	Progress func(jsontext.Value)
+
+	exhausted map[string]int64
 }
 
 // Call runs one tool call. Nothing executes until its decision is on disk.
 // The decision comes back with every error that arose after it was recorded.
 func (g *Gateway) Call(ctx context.Context, request Request) (*Decision, jsontext.Value, error) {
 	decision, err := g.decideDurably(ctx, request, true)
+	if err == nil && decision.Decision == engine.RequireApproval && g.awaitApproval(ctx, decision, request.Waits) {
+		request.ApprovalID = decision.ActionRequestID
+		if request.Caller, err = g.Identities.Confirm(ctx, request.Caller); err == nil {
+			decision, err = g.decideDurably(ctx, request, true)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,7 +76,7 @@ func (g *Gateway) Call(ctx context.Context, request Request) (*Decision, jsontex
 		return decision, nil, decision.refusal()
 	}
 	started := time.Now()
-	result, err := g.execute(ctx, decision.grant) // only a decision can make a grant
+	result, err := g.execute(ctx, decision.grant, &request) // only a decision can make a grant
 	g.recordOutcome(decision, result, err, time.Since(started))
 	return decision, result.body, err
 }
@@ -71,8 +94,8 @@ func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool
 	}
 	tenant, err := g.Tenants.Recall(ctx, actor.CompanyID)
 	for attempt := 0; err == nil && attempt < mostDecisions; attempt++ {
-		decision := g.decide(tenant, request.question(actor))
-		if err = g.commit(decision, request, toRun); !errors.Is(err, audit.ErrStale) {
+		decision := g.decide(ctx, tenant, actor, &request)
+		if err = g.commit(ctx, decision, &request, toRun); !errors.Is(err, audit.ErrStale) {
 			return decision, err
 		}
 		if request.Caller, err = g.Identities.Confirm(ctx, request.Caller); err == nil {
@@ -83,22 +106,4 @@ func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool
 		return nil, err
 	}
 	return nil, refusal.New(refusal.Unavailable, "the company's documents keep changing; try again").After(time.Second)
-}
-
-// commit is the one point of order: under the company's lock, all that the decision rests on must still hold.
-func (g *Gateway) commit(decision *Decision, request Request, toRun bool) error {
-	event, err := g.event(decision, request, toRun)
-	if err != nil {
-		return err
-	}
-	err = g.Log.Commit(event, func(tx *store.Tx, company store.Company) error {
-		if !g.Tenants.IsCurrent(decision.tenant, company) {
-			return audit.ErrStale
-		}
-		return g.Identities.Recheck(tx, company, request.Caller)
-	})
-	if err == nil && (!toRun || !decision.Allowed) {
-		decision.describe(g.Logger.Info()).Msg("decided")
-	}
-	return err
 }

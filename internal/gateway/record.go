@@ -1,11 +1,12 @@
 package gateway
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,6 +33,7 @@ type Record struct {
 	ProjectKey       string   `json:"projectKey,omitempty"`
 	AppliedScopes    []string `json:"appliedScopes,omitempty"`
 	MatchedPolicyIDs []string `json:"matchedPolicyIds"`
+	ActionRequestID  string   `json:"actionRequestId,omitempty"`
 	Door             string   `json:"door"`
 	CredentialID     string   `json:"credentialId"`
 	PolicyRevision   int64    `json:"policyRevision"`
@@ -55,7 +57,7 @@ type Outcome struct {
 	Outcome          string       `json:"outcome"`
 	DurationMs       float64      `json:"durationMs"`
 	ResultChars      int          `json:"resultChars"`
-	FilesServed      []string     `json:"filesServed"`
+	FilesServed      []string     `json:"filesServed,omitzero"`
 	Commit           string       `json:"commit,omitempty"`
 	Cached           bool         `json:"cached,omitzero"`
 	ResultRedactions []string     `json:"resultRedactions,omitempty"`
@@ -63,57 +65,80 @@ type Outcome struct {
 	Error            string       `json:"error,omitempty"`
 }
 
-// event gives the decision its id.
-func (g *Gateway) event(d *Decision, request Request, toRun bool) (audit.Event, error) {
+// event gives the decision its id, and drafts the action request that it opens.
+func (g *Gateway) event(ctx context.Context, d *Decision, request *Request, toRun bool) (audit.Event, error) {
+	secrets, err := g.Connections.Secrets(ctx, d.tenant)
+	if err != nil {
+		return audit.Event{}, err
+	}
 	input := d.facts.Input
 	record := Record{
-		Decision: d.Decision, ReasonCode: d.ReasonCode, Tool: input.Tool.Name, MatchedPolicyIDs: d.MatchedPolicyIDs,
+		Decision: d.Decision, ReasonCode: d.ReasonCode, Tool: d.asked, MatchedPolicyIDs: d.MatchedPolicyIDs,
 		Door: request.Door, CredentialID: request.Caller.ID, PolicyRevision: d.PolicyRevision, DataVersion: d.tenant.Version,
 		Input: input, Trace: d.trace(),
 	}
 	if d.Access != nil {
 		record.ProjectKey, record.AppliedScopes = d.ProjectKey, d.AppliedScopes
 	}
-	if !d.Allowed {
-		record.Message = d.Message
+	if !d.Allowed { // a refusal may quote an argument
+		record.Message = secrets.Text(d.Message)
+		record.Trace, _ = secrets.JSON(record.Trace)
 	}
-	record.noteArguments(d)
-	action := audit.Decided
-	if toRun && d.Allowed {
-		action, record.Deadline = audit.CallAllowed, input.Now.Add(g.CodeGraph.Longest())
-	} else if toRun {
-		action, record.Outcome = audit.CallDenied, "denied"
+	record.noteArguments(d, secrets)
+	action := audit.CallDenied
+	switch record.Outcome = "denied"; {
+	case !toRun:
+		action, record.Outcome = audit.Decided, ""
+	case d.Allowed:
+		action, record.Outcome, record.Deadline = audit.CallAllowed, "", input.Now.Add(g.longest(d.grant))
+	case d.Decision == engine.RequireApproval && d.ActionRequestID == "":
+		g.prepareRequest(d, request.Caller.ID)
+		action = audit.ApprovalRequested
+		fallthrough
+	case d.Decision == engine.RequireApproval:
+		record.Outcome = "pending"
 	}
+	record.ActionRequestID = d.ActionRequestID
 	event, err := audit.NewEvent(input.Actor.CompanyID, action, &record)
-	event.AgentID, event.RunID, event.Tool = input.Actor.AgentID, input.Actor.RunID, recordedName(input.Tool.Name)
-	event.Details, _ = redact.JSON(event.Details) // messages quote arguments
-	d.ID = event.ID
+	event.AgentID, event.RunID, event.Tool = input.Actor.AgentID, input.Actor.RunID, recordedName(input.Tool)
+	if d.ID = event.ID; d.opens != nil {
+		d.opens.DecisionID = d.ID
+	}
+	if !d.Allowed { // then the tool's name and the keys are whatever the agent sent
+		event.Details, _ = redact.JSON(event.Details)
+	}
 	return event, err
 }
 
-func (r *Record) noteArguments(d *Decision) {
+func hashOf(canonical []byte) string {
+	sum := sha256.Sum256(canonical)
+	return hex.EncodeToString(sum[:])
+}
+
+func (r *Record) noteArguments(d *Decision, secrets redact.Secrets) {
 	sent, canonical := d.facts.Input.Arguments, d.Arguments
 	if d.verdict.Arguments.Given() {
 		r.DroppedArguments = sent.KeysNotIn(d.verdict.Arguments)
 	} else { // the policy failed, so nothing was sanitized; replay needs them all the same
 		canonical = sent.Without("projectPath").Canonical()
 	}
-	r.DroppedArguments = slices.Clip(r.DroppedArguments[:min(len(r.DroppedArguments), mostDroppedKeys)])
+	r.DroppedArguments = r.DroppedArguments[:min(len(r.DroppedArguments), mostDroppedKeys)]
 	for i, key := range r.DroppedArguments {
-		r.DroppedArguments[i] = fmt.Sprintf("%.64s", key)
+		r.DroppedArguments[i] = fmt.Sprintf("%.64s", secrets.Text(key))
 	}
-	sum := sha256.Sum256(canonical)
-	r.ArgumentsHash, r.ArgumentsProblem = hex.EncodeToString(sum[:]), sent.Problem
-	r.Arguments, r.Redactions = redact.JSON(canonical)
+	r.ArgumentsHash, r.ArgumentsProblem = hashOf(canonical), secrets.Text(sent.Problem)
+	r.Arguments, r.Redactions = secrets.Arguments(canonical)
 	// Two keys can redact to one, which is no longer JSON that we would read.
 	if len(r.Arguments) > longestRecordedArguments || r.Redactions != nil && !r.Arguments.IsValid() {
 		r.Arguments, r.ArgumentsStart = nil, fmt.Sprintf("%.1000s", []byte(r.Arguments))
 	}
 }
 
-func recordedName(tool string) string {
-	clean, _ := redact.JSON([]byte(tool))
-	return string(clean)
+func recordedName(tool engine.Tool) string {
+	if tool.Connection != "" {
+		return cmp.Or(tool.ListedName, tool.Name)
+	}
+	return redact.Secrets{}.Text(tool.Name)
 }
 
 func (g *Gateway) recordOutcome(d *Decision, result result, err error, took time.Duration) {
@@ -123,7 +148,10 @@ func (g *Gateway) recordOutcome(d *Decision, result result, err error, took time
 	if err != nil {
 		failure := refusal.From(err)
 		outcome.ErrorCode, outcome.Error = failure.Code, failure.Message
-		line = g.Logger.Warn().Str("errorCode", string(failure.Code)).Err(errors.Unwrap(failure))
+		line = g.Logger.Warn().Str("errorCode", string(failure.Code))
+		if failure.Code != refusal.UpstreamError { // that cause is the server's own text, which may quote an argument
+			line = line.Err(errors.Unwrap(failure))
+		}
 	}
 	switch {
 	case outcome.ErrorCode == refusal.Timeout:

@@ -1,7 +1,6 @@
 package governance
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -15,8 +14,6 @@ import (
 	"github.com/regate/regate/policies"
 )
 
-const shownProblems = 10
-
 // Parse reads and validates a JSON or YAML document. It does not look at the disk.
 func Parse(data []byte) (*Document, error) {
 	var document Document
@@ -28,12 +25,12 @@ func Parse(data []byte) (*Document, error) {
 
 // Validate refuses whatever could make the document mean less than it says.
 func (d *Document) Validate() error {
-	var found problems
+	var found Problems
 	if d.Enabled == nil {
-		found.add("enabled", "is required; set it to true or false")
+		found.Add("enabled", "is required; set it to true or false")
 	}
 	if d.UnlistedAgents != nil && *d.UnlistedAgents != "allow" && *d.UnlistedAgents != "deny" {
-		found.add("unlistedAgents", `is %s; use "allow" or "deny"`, strict.Quote(*d.UnlistedAgents))
+		found.Add("unlistedAgents", `is %s; use "allow" or "deny"`, strict.Quote(*d.UnlistedAgents))
 	}
 	checkNames(&found, "projects", d.Projects)
 	checkNames(&found, "projectsByPaperclipProject", d.ByProject)
@@ -44,13 +41,13 @@ func (d *Document) Validate() error {
 	for field, policy := range d.Policies() {
 		policy.check(&found, field)
 	}
-	return found.refusal()
+	return found.Refusal()
 }
 
-func (d *Document) checkBindings(found *problems) {
+func (d *Document) checkBindings(found *Problems) {
 	for key, binding := range InOrder(d.Projects) {
 		if binding.ProjectKey != "" && binding.ProjectKey != key {
-			found.add("projects."+key+".projectKey", "is %s; make it the same as its key, or remove it", strict.Quote(binding.ProjectKey))
+			found.Add("projects."+key+".projectKey", "is %s; make it the same as its key, or remove it", strict.Quote(binding.ProjectKey))
 		}
 		checkFolder(found, "projects."+key+".path", binding.Path)
 	}
@@ -65,11 +62,11 @@ func (d *Document) checkBindings(found *problems) {
 	}
 }
 
-func (d *Document) checkGroups(found *problems) {
+func (d *Document) checkGroups(found *Problems) {
 	for name, group := range InOrder(d.Groups) {
 		for _, member := range group.Members {
 			if problem := identity.NameProblem(member); problem != "" {
-				found.add("groups."+name+".members", "%s %s", strict.Quote(member), problem)
+				found.Add("groups."+name+".members", "%s %s", strict.Quote(member), problem)
 			}
 		}
 	}
@@ -83,16 +80,16 @@ func (d *Document) checkGroups(found *problems) {
 
 // Validate checks the instance's policy.
 func (d Defaults) Validate() error {
-	var found problems
+	var found Problems
 	if d.Policy != nil {
 		d.Policy.check(&found, "defaults.policy")
 	}
-	return found.refusal()
+	return found.Refusal()
 }
 
 // Validate checks a layer of settings. It does not look at the disk.
 func (s Settings) Validate() error {
-	var found problems
+	var found Problems
 	for _, root := range s.AllowedProjectRoots {
 		checkFolder(&found, "allowedProjectRoots", root)
 	}
@@ -100,54 +97,54 @@ func (s Settings) Validate() error {
 	for project, folder := range InOrder(s.Workspaces) {
 		checkFolder(&found, "workspaces."+project, folder)
 	}
-	return found.refusal()
+	return found.Refusal()
 }
 
-func (p *Policy) check(found *problems, field string) {
+func (p *Policy) check(found *Problems, field string) {
 	checkTools(found, field+".allowedTools", p.AllowedTools)
 	checkTools(found, field+".deniedTools", p.DeniedTools)
 	checkPatterns(found, field+".allowedPaths", p.AllowedPaths)
 	checkPatterns(found, field+".deniedPaths", p.DeniedPaths)
 }
 
-func checkTools(found *problems, field string, patterns []string) {
+func checkTools(found *Problems, field string, patterns []string) {
 	for _, pattern := range patterns {
 		matches := func(tool string) bool {
 			matched, _ := path.Match(pattern, tool)
 			return matched
 		}
 		if strings.ContainsAny(pattern, `?[\`) || !slices.ContainsFunc(policies.ToolNames, matches) {
-			found.add(field, "%s matches no CodeGraph tool%s", strict.Quote(pattern), strict.Suggest(pattern, policies.ToolNames))
+			found.Add(field, "%s matches no CodeGraph tool%s", strict.Quote(pattern), strict.Suggest(pattern, policies.ToolNames))
 		}
 	}
 }
 
-func checkPatterns(found *problems, field string, patterns []string) {
+func checkPatterns(found *Problems, field string, patterns []string) {
 	for _, pattern := range patterns {
 		if problem := pathrules.Problem(pattern); problem != "" {
-			found.add(field, "%s %s", strict.Quote(pattern), problem)
+			found.Add(field, "%s %s", strict.Quote(pattern), problem)
 		}
 	}
 }
 
-func checkFolder(found *problems, field, folder string) {
+func checkFolder(found *Problems, field, folder string) {
 	switch {
 	case folder == "":
-		found.add(field, "is required; give the folder's absolute path")
+		found.Add(field, "is required; give the folder's absolute path")
 	case !filepath.IsAbs(folder) || strings.ContainsRune(folder, 0):
-		found.add(field, "%s must be an absolute path", strict.Quote(folder))
+		found.Add(field, "%s must be an absolute path", strict.Quote(folder))
 	}
 }
 
-func checkNames[V any](found *problems, field string, entries map[string]V) {
+func checkNames[V any](found *Problems, field string, entries map[string]V) {
 	for name := range InOrder(entries) {
 		if problem := identity.NameProblem(name); problem != "" {
-			found.add(field, "the key %s %s", strict.Quote(name), problem)
+			found.Add(field, "the key %s %s", strict.Quote(name), problem)
 		}
 	}
 }
 
-func checkReference[V any](found *problems, field, name, section string, entries map[string]V) {
+func checkReference[V any](found *Problems, field, name, section string, entries map[string]V) {
 	if _, ok := entries[name]; ok {
 		return
 	}
@@ -155,21 +152,5 @@ func checkReference[V any](found *problems, field, name, section string, entries
 	if len(*found) < shownProblems {
 		hint = strict.Suggest(name, slices.Sorted(maps.Keys(entries)))
 	}
-	found.add(field, "%s is not in %s%s; add it there", strict.Quote(name), section, hint)
-}
-
-type problems []string
-
-func (p *problems) add(field, format string, args ...any) {
-	*p = append(*p, fmt.Sprintf("%.300s: %s", field, fmt.Sprintf(format, args...)))
-}
-
-func (p problems) refusal() error {
-	if len(p) == 0 {
-		return nil
-	}
-	if len(p) > shownProblems {
-		p = append(p[:shownProblems], fmt.Sprintf("and %d more", len(p)-shownProblems))
-	}
-	return refusal.New(refusal.InvalidDocument, "%s", strings.Join(p, "\n"))
+	found.Add(field, "%s is not in %s%s; add it there", strict.Quote(name), section, hint)
 }

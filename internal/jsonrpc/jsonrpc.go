@@ -90,3 +90,52 @@ func Failure(id jsontext.Value, code int, message string) Message {
 	}
 	return Message{ID: id, Error: &Error{Code: code, Message: message}}
 }
+
+// Prepend puts encoded members at the start of an object that lacks their keys.
+func Prepend(object jsontext.Value, members string) jsontext.Value {
+	rest := bytes.TrimSpace(bytes.TrimSpace(object)[1:])
+	joined := append(append(make([]byte, 0, len(members)+len(rest)+2), '{'), members...)
+	if rest[0] != '}' {
+		joined = append(joined, ',')
+	}
+	return append(joined, rest...)
+}
+
+// Filter returns an object with only the members that keep accepts. Their values keep their bytes.
+func Filter(object jsontext.Value, keep func(name string, value jsontext.Value) bool) jsontext.Value {
+	kept := []byte("{")
+	if err := strict.Members(object, func(name string, value jsontext.Value) error {
+		if keep(name, value) {
+			if len(kept) > 1 {
+				kept = append(kept, ',')
+			}
+			kept, _ = jsontext.AppendQuote(kept, name)
+			kept = append(append(kept, ':'), value...)
+		}
+		return nil
+	}); err != nil {
+		return object // only a duplicate key gets here, and that is for whoever reads it
+	}
+	return append(kept, '}')
+}
+
+// Without returns an object less one member. It only searches an object that lacks the key.
+func Without(object jsontext.Value, key string) jsontext.Value {
+	if Member(object, key) == nil {
+		return object
+	}
+	return Filter(object, func(name string, _ jsontext.Value) bool { return name != key })
+}
+
+// Member returns one member of an object, or nil.
+func Member(object jsontext.Value, key string) (found jsontext.Value) {
+	if bytes.Contains(object, []byte(key+`"`)) {
+		_ = strict.Members(object, func(name string, value jsontext.Value) error { // what is not an object has no member
+			if name == key {
+				found = value
+			}
+			return nil
+		})
+	}
+	return found
+}

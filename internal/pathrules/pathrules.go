@@ -36,6 +36,11 @@ type Rules struct {
 	Deny  []List `json:"deny"`
 }
 
+// HasOwn reports whether anyone has set a rule, beyond the built-in secret patterns.
+func (r Rules) HasOwn() bool {
+	return len(r.Allow) > 0 || slices.ContainsFunc(r.Deny, func(list List) bool { return list.Scope != "default" && len(list.Patterns) > 0 })
+}
+
 // Problem says why a pattern cannot be used, or "" if it can.
 func Problem(pattern string) string {
 	switch {

@@ -3,8 +3,6 @@ package review
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"path"
 	"runtime"
 	"slices"
@@ -16,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/regate/regate/codegraph"
-	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/tenants"
 )
 
@@ -29,11 +26,14 @@ const shownFiles = 20
 type Diff struct {
 	Widens  bool     `json:"widens"`
 	Changes []Change `json:"changes"`
+	// Objects are the connections and policies that differ. Whom they bear on depends on each call.
+	Objects []ObjectChange `json:"objects"`
 }
 
 // Change holds for each of its agents in each of its projects.
 type Change struct {
-	Agents   []string `json:"agents"`
+	Agents []string `json:"agents"`
+	// Projects also names routines and issues, as routine:ID and issue:ID, where profiles are bound to them.
 	Projects []string `json:"projects"`
 	Widens   bool     `json:"widens"`
 	Gains    Access   `json:"gains"`
@@ -42,7 +42,9 @@ type Change struct {
 
 // Access is what one side has, and the other lacks.
 type Access struct {
-	Tools      []string `json:"tools,omitempty"`
+	Tools []string `json:"tools,omitempty"`
+	// Unattended are tools that can be called without approval.
+	Unattended []string `json:"withoutApproval,omitempty"`
 	Repository string   `json:"repository,omitempty"`
 	// Paths are the patterns under which files open up, whether or not any exists yet.
 	Paths     []string `json:"paths,omitempty"`
@@ -52,7 +54,7 @@ type Access struct {
 
 // IsEmpty reports whether there is no difference this way.
 func (a Access) IsEmpty() bool {
-	return len(a.Tools)+len(a.Repository)+len(a.Paths)+a.FileCount == 0
+	return len(a.Tools)+len(a.Unattended)+len(a.Repository)+len(a.Paths)+a.FileCount == 0
 }
 
 type differ struct {
@@ -64,7 +66,7 @@ type differ struct {
 // Compare asks the policy about every agent in every project, under both documents.
 func Compare(ctx context.Context, before, after *tenants.Tenant) (Diff, error) {
 	d := &differ{before: before, after: after}
-	agents, projects := d.agentClasses(), d.projectClasses()
+	agents, projects := d.agentClasses(), d.settings()
 	rows := make([][]Change, len(agents))
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(runtime.GOMAXPROCS(0))
@@ -78,18 +80,21 @@ func Compare(ctx context.Context, before, after *tenants.Tenant) (Diff, error) {
 		return Diff{}, err
 	}
 	changes := join(slices.Concat(rows...), func(c *Change) *[]string { return &c.Agents })
-	return Diff{slices.ContainsFunc(changes, func(c Change) bool { return c.Widens }), changes}, nil
+	objects := compareObjects(before.Tools(), after.Tools())
+	widens := slices.ContainsFunc(changes, func(c Change) bool { return c.Widens }) || slices.ContainsFunc(objects, func(o ObjectChange) bool { return o.Widens })
+	return Diff{widens, changes, objects}, nil
 }
 
-func (d *differ) changesOf(ctx context.Context, agents []string, projects [][]string) (changes []Change, err error) {
-	for _, class := range projects {
-		old, oldErr := d.before.Scope(agents[0], class[0])
-		next, nextErr := d.after.Scope(agents[0], class[0])
+func (d *differ) changesOf(ctx context.Context, agents []string, settings []setting) (changes []Change, err error) {
+	for _, class := range settings {
+		class.actor.AgentID = agents[0]
+		old, oldErr := d.before.Scope(class.actor)
+		next, nextErr := d.after.Scope(class.actor)
 		if err := cmp.Or(oldErr, nextErr, ctx.Err()); err != nil {
 			return nil, err
 		}
 		a, b := side{d.before, old}, side{d.after, next}
-		change := Change{Agents: agents, Projects: class, Gains: d.beyond(ctx, a, b), Loses: d.beyond(ctx, b, a)}
+		change := Change{Agents: agents, Projects: class.names, Gains: d.beyond(ctx, a, b), Loses: d.beyond(ctx, b, a)}
 		if change.Widens = !change.Gains.IsEmpty(); change.Widens || !change.Loses.IsEmpty() {
 			changes = append(changes, change)
 		}
@@ -111,13 +116,20 @@ func (s side) folder() string {
 
 // beyond is what b has and a lacks.
 func (d *differ) beyond(ctx context.Context, a, b side) Access {
-	tools := without(b.scope.EffectiveTools, a.scope.EffectiveTools)
+	had, has := a.scope.Upstream, b.scope.Upstream
+	access := d.codeBeyond(ctx, a, b)
+	access.Tools = slices.Concat(without(b.scope.EffectiveTools, a.scope.EffectiveTools), without(has.Tools, had.Tools))
+	access.Unattended = without(without(has.Unattended, had.Unattended), access.Tools)
+	return access
+}
+
+func (d *differ) codeBeyond(ctx context.Context, a, b side) Access {
 	switch b.folder() {
 	case "":
 		return Access{}
 	case a.folder():
 	default:
-		return Access{Tools: tools, Repository: b.scope.ProjectKey}
+		return Access{Repository: b.scope.ProjectKey}
 	}
 	from, to := a.Target(a.folder(), "", a.scope.Files), b.Target(b.folder(), "", b.scope.Files)
 	entry, _ := d.paths.LoadOrStore([2]string{from.ID(), to.ID()}, sync.OnceValue(func() Access {
@@ -129,9 +141,7 @@ func (d *differ) beyond(ctx context.Context, a, b side) Access {
 		return access
 	}))
 	compute, _ := entry.(func() Access)
-	access := compute()
-	access.Tools = tools
-	return access
+	return compute()
 }
 
 func (d *differ) addFiles(ctx context.Context, access *Access, key string, from, to *codegraph.Target) {
@@ -146,53 +156,6 @@ func (d *differ) addFiles(ctx context.Context, access *Access, key string, from,
 			}
 		}
 	}
-}
-
-// agentClasses groups the agents that both documents treat alike, so that one answers for all.
-func (d *differ) agentClasses() [][]string {
-	traits := map[string]string{Unlisted: "unlisted"}
-	for i, t := range []*tenants.Tenant{d.before, d.after} {
-		for id := range t.Suspended {
-			traits[id] += "suspended"
-		}
-		if t.Document == nil {
-			continue
-		}
-		for id, entry := range t.Document.Agents {
-			traits[id] += fmt.Sprint(i, encode(entry))
-		}
-		for name, group := range governance.InOrder(t.Document.Groups) {
-			for _, id := range group.Members {
-				traits[id] += fmt.Sprintf("%d%q", i, name)
-			}
-		}
-	}
-	return classes(traits)
-}
-
-func (d *differ) projectClasses() [][]string {
-	traits := map[string]string{Unlisted: "unlisted"}
-	for i, t := range []*tenants.Tenant{d.before, d.after} {
-		for _, binding := range t.Bindings() {
-			if binding.ProjectID != "" {
-				traits[binding.ProjectID] += binding.Path
-			}
-		}
-		if t.Document != nil {
-			for id, entry := range t.Document.ByProject {
-				traits[id] += fmt.Sprint(i, encode(entry))
-			}
-		}
-	}
-	return classes(traits)
-}
-
-func classes(traits map[string]string) [][]string {
-	alike := map[string][]string{}
-	for id, trait := range governance.InOrder(traits) {
-		alike[trait] = append(alike[trait], id)
-	}
-	return slices.SortedFunc(maps.Values(alike), slices.Compare)
 }
 
 // join merges the changes that differ only in one list.
@@ -215,6 +178,6 @@ func join(changes []Change, list func(*Change) *[]string) (joined []Change) {
 }
 
 func encode(value any) string {
-	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // plain data always encodes
+	encoded, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // plain data always encodes
 	return string(encoded)
 }

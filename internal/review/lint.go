@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/policies"
@@ -58,11 +59,14 @@ func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 }
 
 func (l *linter) agents() error {
-	var unbound []string
+	var unbound, unreached []string
 	for _, id := range append(l.Document.AgentIDs(), Unlisted) {
-		scope, err := l.Scope(id, "")
+		scope, err := l.Scope(identity.Actor{AgentID: id})
 		if err != nil {
 			return err
+		}
+		if len(scope.Upstream.Tools) > 0 && len(scope.EffectiveTools) > 0 && scope.Files.HasOwn() {
+			unreached = append(unreached, describeAgent(id))
 		}
 		switch own := l.Document.Agents[id].Policy; {
 		case scope.ShutOutBy() == "no_project_bound":
@@ -73,6 +77,10 @@ func (l *linter) agents() error {
 				l.warn("agents."+id+".policy.allowedTools", "%s will still be refused: an allow list only narrows, so allow it at the broader scope too", strings.Join(lost, ", "))
 			}
 		}
+	}
+	if unreached != nil {
+		l.warn("agents", "path rules do not reach other servers' tools, which some agents with path rules also have (%s); check that none of those tools reads the same files",
+			Abridge(unreached, 5))
 	}
 	if unbound != nil {
 		l.warn("defaultProjectKey", "is not set, so calls are denied with no_project_bound unless their project names a binding (%s); set it to one of the projects",

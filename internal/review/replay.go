@@ -19,6 +19,7 @@ import (
 	"github.com/regate/regate/internal/redact"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
 )
 
 const (
@@ -43,6 +44,7 @@ type Replay struct {
 	Release func(context.Context, int64) (*tenants.Release, error)
 
 	Document *Proposal
+	Tools    *toolset.Document
 	Bundle   *tenants.Release
 
 	pasts    *otter.Cache[moment, pair]
@@ -145,7 +147,7 @@ func (r *Replay) replay(ctx context.Context, item audit.Item) error {
 	switch {
 	case err == nil && needsWhatIsHidden(company.proposed, facts, record, verdict):
 		shift.To, verdict.Message = CannotTell, "a rule needs an argument that the record holds only redacted or cut"
-	case verdict.Decision != engine.Allow || record.Decision != engine.Allow:
+	case verdict.Decision != engine.Allow || record.Decision != engine.Allow || !facts.Tool.IsCodeGraph:
 	case facts.Scope.ProjectKey != record.ProjectKey:
 		shift.ProjectKey = facts.Scope.ProjectKey
 	case company.was != company.proposed:
@@ -169,43 +171,58 @@ func (r *Replay) load(ctx context.Context, at moment) (company pair, err error) 
 	if company.proposed = company.was; r.Bundle != nil {
 		company.proposed = company.was.Under(r.Bundle)
 	}
-	if r.Document != nil {
-		pins := company.was.AllPins()
-		maps.Copy(pins, r.Document.Pins)
-		stored.Governance, stored.Pins, stored.Permits = r.Document.Document, pins, r.Document.Permits
-		company.proposed = company.proposed.Unbundled().With(stored)
+	if err != nil || r.Document == nil && r.Tools == nil {
+		return company, err
 	}
-	return company, err
+	own := company.proposed.Unbundled()
+	if stored = own.Stored; r.Document != nil {
+		maps.Copy(stored.Pins, r.Document.Pins)
+		stored.Governance, stored.Permits = r.Document.Document, r.Document.Permits
+	}
+	if r.Tools != nil { // it was checked against today's secrets, which this version may lack
+		stored.Toolset, _ = stored.Toolset.With(r.Tools, toolset.Derived(at.company))
+	}
+	company.proposed = own.With(stored)
+	return company, nil
 }
 
 // facts are the recorded ones. Only a folder that the call did not go to then is looked at now.
 func (p pair) facts(record gateway.Record) (tenants.Facts, error) {
-	input, actor := record.Input, record.Input.Actor
-	input.Arguments = engine.ParseArguments(record.Arguments)
+	was := record.Input
+	q := tenants.Question{Actor: was.Actor, Tool: record.Tool, Arguments: engine.ParseArguments(record.Arguments), Now: was.Now}
 	for _, key := range record.DroppedArguments {
-		input.Arguments = input.Arguments.With(key, nil)
+		q.Arguments = q.Arguments.With(key, nil)
 	}
-	input.Arguments.Problem = record.ArgumentsProblem
-	then, err := p.was.Scope(actor.AgentID, actor.ProjectID)
+	q.Arguments.Problem = record.ArgumentsProblem
+	then, err := p.was.Scope(q.Actor)
 	if err != nil {
 		return tenants.Facts{}, err
 	}
-	now, err := p.proposed.Scope(actor.AgentID, actor.ProjectID)
-	if err != nil || now.Path == then.Path {
-		return tenants.Facts{Scope: now, Input: input}, err
+	facts, err := p.proposed.Stand(q)
+	if facts.Input.Repository = was.Repository; err == nil && facts.Scope.Path != then.Path {
+		facts, err = p.proposed.Gather(q)
 	}
-	return p.proposed.Gather(tenants.Question{Actor: actor, Tool: input.Tool.Name, Arguments: input.Arguments, Now: input.Now})
+	facts.Input.Circumstances = was.Circumstances
+	facts.Input.ArgumentsHash = record.ArgumentsHash
+	return facts, err
 }
 
 func needsWhatIsHidden(t *tenants.Tenant, facts tenants.Facts, record gateway.Record, verdict engine.Verdict) bool {
 	cut, invalid := record.Arguments == nil, string(refusal.InvalidArguments)
 	switch {
-	case !cut && record.Redactions == nil, !slices.Contains(facts.Scope.EffectiveTools, record.Tool):
+	case !cut && record.Redactions == nil, !facts.Tool.Granted:
 		return false
 	case (verdict.ReasonCode == invalid) != (record.ReasonCode == invalid):
 		return true
 	}
-	return t.Release.Policy.ReadsArgument(func(name string) bool { return cut || facts.Input.Arguments.Holds(name, redact.Mark) })
+	isHidden := func(name string) bool { return cut || facts.Input.Arguments.Holds(name, redact.Mark) }
+	for _, id := range facts.Tool.PolicyIDs() {
+		policy := cmp.Or(t.Tools().Policies[id], t.Tools().TrustRules[id])
+		if slices.ContainsFunc(policy.Conditions.Arguments.Fields(), func(field string) bool { return isHidden(toolset.Segments(field)[0]) }) {
+			return true
+		}
+	}
+	return t.Release.Policy.ReadsArgument(isHidden)
 }
 
 func filesServed(item audit.Item) []string {

@@ -29,9 +29,10 @@ type Proposal struct {
 
 // Propose checks the bindings as a write would, so that no folder is read that the author could not bind.
 func Propose(current *tenants.Tenant, document *governance.Document, byCompany bool) (Proposal, error) {
-	stored := current.Stored
-	stored.Governance, stored.Pins = document, current.AllPins()
-	proposed, problems, err := current.Unbundled().With(stored).Repin(byCompany)
+	own := current.Unbundled()
+	stored := own.Stored
+	stored.Governance = document
+	proposed, problems, err := own.With(stored).Repin(byCompany)
 	return Proposal{proposed, problems}, err
 }
 
@@ -117,7 +118,11 @@ func targets(t *tenants.Tenant, path string, rules pathrules.Rules) (all []*code
 }
 
 func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
+	some = slices.Sorted(slices.Values(some))
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool {
+		_, found := slices.BinarySearch(some, item)
+		return found
+	})
 }
 
 func isInside(inner, outer string) bool {

@@ -57,6 +57,18 @@ func ChangedDocuments(ctx context.Context, from Reader, company string, after, u
 		All(ctx, from, company, after, upTo)
 }
 
+// Address is where a document is.
+type Address struct{ Company, Kind string }
+
+// LiveDocuments finds, in every company, the documents whose kinds start so and that are not deleted.
+func LiveDocuments(ctx context.Context, from Reader, kindPrefix string) ([]Address, error) {
+	return Query[Address]{
+		`SELECT company, kind FROM documents WHERE body <> '' AND (company, version) IN
+			(SELECT company, max(version) FROM documents WHERE kind >= $1 AND kind < $2 GROUP BY kind, company)`,
+		func(a *Address) []any { return []any{&a.Company, &a.Kind} },
+	}.All(ctx, from, kindPrefix, kindPrefix+"~")
+}
+
 // History lists a document's versions before a given one, newest first.
 func History(ctx context.Context, from Reader, company, kind string, before int64, limit int) ([]Document, error) {
 	return documents("kind = $2 AND version < $3 ORDER BY version DESC LIMIT $4").All(ctx, from, company, kind, before, limit)

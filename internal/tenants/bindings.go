@@ -100,15 +100,10 @@ func (t *Tenant) Pin(path string) Pin {
 // Folder returns where a bound path leads, unless the facts say that it may not be read.
 func (t *Tenant) Folder(path string) (folder string, facts engine.Repository, err error) {
 	pin := t.Pin(path)
-	problem, known := t.problems.Load(path)
-	if !known {
-		if problem, err = t.judge(path, pin, true); err != nil {
-			return "", facts, err
-		}
-		t.problems.Store(path, problem)
-	}
-	if facts.Problem, _ = problem.(string); facts.Problem != "" {
-		return "", facts, nil
+	type problemOf string
+	facts.Problem, err = Memo(t, problemOf(path), func() (string, error) { return t.judge(path, pin, true) })
+	if err != nil || facts.Problem != "" {
+		return "", facts, err
 	}
 	if resolved, err := filepath.EvalSymlinks(path + "/."); err != nil || resolved != pin.Resolved {
 		return "", engine.Repository{Moved: true}, nil

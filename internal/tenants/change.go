@@ -16,6 +16,7 @@ type Edit struct {
 	company, author string
 	documents       []store.Document
 	events          []audit.Event
+	also            []func(*store.Tx) error
 	err             error
 }
 
@@ -27,6 +28,9 @@ func (e *Edit) Put(kind string, body any) {
 
 // Delete ends a document. Its history stays.
 func (e *Edit) Delete(kind string) { e.documents = append(e.documents, store.Document{Kind: kind}) }
+
+// Also runs a write of another table in the same transaction.
+func (e *Edit) Also(write func(*store.Tx) error) { e.also = append(e.also, write) }
 
 // Record adds the change to the audit log. The details must hold no host path.
 func (e *Edit) Record(action, agentID string, details map[string]any) {
@@ -71,6 +75,11 @@ func (r *Registry) write(tx *store.Tx, before *Tenant, e *Edit) error {
 	}
 	for _, document := range e.documents {
 		if _, err := tx.PutDocument(e.company, document.Kind, []byte(document.Body), e.author); err != nil {
+			return err
+		}
+	}
+	for _, write := range e.also {
+		if err := write(tx); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/refusal"
-	"github.com/regate/regate/policies"
+	"github.com/regate/regate/internal/toolset"
 )
 
 // Question is a call, or the idea of one.
@@ -29,18 +29,29 @@ type Question struct {
 // Facts are all that Go finds out for the policy.
 type Facts struct {
 	Scope *Scope
+	Tool  *engine.ToolStanding
 	Input engine.Input
-	// Target is the view that would answer, if the call got that far.
+	// Entry is the tool's in the catalog, if there is such a tool.
+	Entry *toolset.Entry
+	// Target is the view that would answer, if the call is CodeGraph's and got that far.
 	Target *codegraph.Target
 }
 
-// Gather looks at the disk, and judges nothing.
-func (t *Tenant) Gather(q Question) (facts Facts, err error) {
-	facts.Input = engine.Input{Actor: q.Actor, Tool: engine.Tool{Name: q.Tool}, Arguments: q.Arguments, Now: q.Now}
-	if _, ours := policies.Tools[q.Tool]; ours {
-		facts.Input.Tool.Risk, facts.Input.Tool.Connection = "read", "codegraph"
+// Stand is Gather without a look at the disk.
+func (t *Tenant) Stand(q Question) (facts Facts, err error) {
+	facts.Input = engine.Input{Actor: q.Actor, Arguments: q.Arguments, Now: q.Now}
+	if facts.Entry, facts.Input.Tool = t.find(q.Tool); facts.Input.Tool.ListedName != "" {
+		facts.Input.Arguments = q.Arguments.SpelledAs(t.schemaOf(facts.Entry))
 	}
-	if facts.Scope, err = t.Scope(q.Actor.AgentID, q.Actor.ProjectID); err != nil || facts.Scope.Path == "" {
+	if facts.Scope, err = t.Scope(q.Actor); err == nil {
+		facts.Tool, err = t.toolStanding(q.Actor, facts.Scope, facts.Input.Tool)
+	}
+	return facts, err
+}
+
+// Gather looks at the catalog and the disk, and judges nothing.
+func (t *Tenant) Gather(q Question) (facts Facts, err error) {
+	if facts, err = t.Stand(q); err != nil || !facts.Tool.IsCodeGraph || facts.Scope.Path == "" {
 		return facts, err
 	}
 	folder, found, err := t.Folder(facts.Scope.Path)
@@ -110,7 +121,7 @@ func (t *Tenant) Judge(facts Facts, err error) engine.Verdict {
 	}
 	var verdict engine.Verdict
 	if err == nil {
-		verdict, err = t.verdict(facts.Scope, facts.Input)
+		verdict, err = t.verdict(facts)
 	}
 	if err != nil {
 		return engine.Failure(refusal.PolicyError, fmt.Sprintf("the policy could not decide, so the call is denied: %.500v", err))

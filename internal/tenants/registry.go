@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,14 +17,19 @@ import (
 	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/fixtures"
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/toolset"
 )
 
 const (
 	rememberedTenants = 20_000
 	rememberedScopes  = 20_000
-	forgetAfter       = 15 * time.Minute
+	rememberedTools   = 40_000
+	// This many listed tools weigh as much as the rest of a scope.
+	toolsPerScope = 50
+	forgetAfter   = 15 * time.Minute
 )
 
 // Release is the built-in policy with one bundle, or with none as revision 0.
@@ -38,31 +44,47 @@ type Release struct {
 // Bundled is what a bundle holds for one company.
 type Bundled struct {
 	Governance *governance.Document `json:"governance,omitzero"`
+	Tools      *toolset.Document    `json:"tools,omitzero"`
 }
 
 // Validate checks the documents. It does not look at the disk.
-func (b Bundled) Validate() error {
-	if b.Governance == nil {
-		return errors.New("holds no governance; put the company's document under that key")
+func (b Bundled) Validate(company string) (err error) {
+	if b.Governance == nil && b.Tools == nil {
+		return errors.New("holds neither governance nor tools; put the company's documents under those keys")
 	}
-	return b.Governance.Validate()
+	if b.Tools != nil {
+		_, err = toolset.Set{}.With(b.Tools, toolset.Derived(company))
+	}
+	if err == nil && b.Governance != nil {
+		err = b.Governance.Validate()
+	}
+	return err
 }
 
 // Host is what all tenants have in common. It needs no database.
 type Host struct {
 	shared *engine.Shared
 	scopes *otter.Cache[scopeKey, *Scope]
+	tools  *otter.Cache[toolKey, *engine.ToolStanding]
 }
 
 // NewHost takes the instance's part of the policy's data from the configuration.
 func NewHost(settings config.Config) (*Host, error) {
 	home, _ := os.UserHomeDir()
+	templates := map[string]engine.Template{}
+	for name, template := range fixtures.Templates(settings.StdioTemplates) {
+		templates[name] = engine.Template{Companies: template.Companies}
+	}
 	shared, err := engine.NewShared(engine.Instance{
 		Defaults: settings.Defaults, AutoIndex: settings.AutoIndex, AllowedProjectRoots: ResolveAll(settings.AllowedProjectRoots),
 		Home: resolve(home), DataDir: resolve(settings.DataDir),
+		DeploymentMode: settings.DeploymentMode, TrustedRuntimeHost: bool(settings.TrustedRuntimeHost), StdioTemplates: templates,
 	})
 	return &Host{shared, otter.Must(&otter.Options[scopeKey, *Scope]{
-		MaximumSize: rememberedScopes, ExpiryCalculator: otter.ExpiryAccessing[scopeKey, *Scope](forgetAfter),
+		MaximumWeight: rememberedScopes, ExpiryCalculator: otter.ExpiryAccessing[scopeKey, *Scope](forgetAfter),
+		Weigher: func(_ scopeKey, scope *Scope) uint32 { return uint32(1 + len(scope.Upstream.Tools)/toolsPerScope) },
+	}), otter.Must(&otter.Options[toolKey, *engine.ToolStanding]{
+		MaximumSize: rememberedTools, ExpiryCalculator: otter.ExpiryAccessing[toolKey, *engine.ToolStanding](forgetAfter),
 	})}, err
 }
 
@@ -114,18 +136,43 @@ func (r *Registry) Start(release *Release) { r.release.Store(release) }
 // Release is the one that serves.
 func (r *Registry) Release() *Release { return r.release.Load() }
 
-// Activate makes a release serve when tx commits. A bundled company's stored
-// document is deleted, so that it cannot come back when the company leaves the bundle.
+// Activate makes a release serve when tx commits. What a bundled company had stored
+// is deleted, so that it cannot come back when the company leaves the bundle.
 func (r *Registry) Activate(tx *store.Tx, release *Release, author string) error {
-	configured, err := store.Column[string](`SELECT company FROM documents latest WHERE kind = $1 AND body <> '' AND
-		version = (SELECT max(version) FROM documents WHERE company = latest.company AND kind = $1)`).All(context.Background(), tx, GovernanceKind)
-	for _, company := range configured {
-		if release.Companies[company].Governance != nil && err == nil {
-			_, err = tx.PutDocument(company, GovernanceKind, nil, author)
+	prefixes := []string{GovernanceKind}
+	for _, collection := range toolset.Declared {
+		prefixes = append(prefixes, collection.Kind(""))
+	}
+	for _, prefix := range prefixes {
+		live, err := store.LiveDocuments(context.Background(), tx, prefix)
+		for _, document := range live {
+			bundled := release.Companies[document.Company]
+			if replaced := prefix == GovernanceKind && bundled.Governance != nil || prefix != GovernanceKind && bundled.Tools != nil; replaced && err == nil {
+				_, err = tx.PutDocument(document.Company, document.Kind, nil, author)
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	tx.OnCommit(func() { r.release.Store(release) })
-	return err
+	return nil
+}
+
+// Holders lists the companies that have an object whose kind starts so, and those whose tools are bundled.
+func (r *Registry) Holders(ctx context.Context, kindPrefix string) ([]string, error) {
+	live, err := store.LiveDocuments(ctx, r.db, kindPrefix)
+	var companies []string
+	for _, document := range live {
+		companies = append(companies, document.Company)
+	}
+	for company, bundled := range r.Release().Companies {
+		if bundled.Tools != nil {
+			companies = append(companies, company)
+		}
+	}
+	slices.Sort(companies)
+	return slices.Compact(companies), err
 }
 
 // Recall answers from memory where it can. The result may be out of date: commit only if it IsCurrent.

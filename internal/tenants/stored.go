@@ -3,11 +3,13 @@ package tenants
 import (
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/toolset"
 )
 
 // The kinds of a company's documents.
@@ -23,7 +25,7 @@ const (
 // Stored is a company's documents at one version. It is shared, so nobody may change it.
 type Stored struct {
 	Version int64
-	// Written says who wrote each kind of document last. The bodies are left out.
+	// Written says who wrote each of the kinds above last. The bodies are left out.
 	Written map[string]store.Document
 
 	Governance *governance.Document
@@ -31,6 +33,7 @@ type Stored struct {
 	Suspended  map[string]bool
 	Pins       map[string]Pin // by the path as it is written
 	Permits    []Permit
+	Toolset    toolset.Set
 }
 
 // Layers are a company's settings, apart by who set them.
@@ -54,13 +57,20 @@ type Permit struct {
 // with returns the state after some documents were written.
 func (s Stored) with(documents []store.Document, version int64) (Stored, error) {
 	s.Version, s.Written = version, maps.Collect(maps.All(s.Written))
+	tools := toolset.Builder{Set: s.Toolset}
 	for _, document := range documents {
-		if err := s.apply(document.Kind, document.Body); err != nil {
+		apply, isObject := s.apply, strings.HasPrefix(document.Kind, toolset.KindPrefix)
+		if isObject {
+			apply = tools.Apply
+		}
+		if err := apply(document.Kind, document.Body); err != nil {
 			return s, fmt.Errorf("the stored document %s, version %d: %w", document.Kind, document.Version, err)
 		}
-		document.Body = ""
-		s.Written[document.Kind] = document
+		if document.Body = ""; !isObject {
+			s.Written[document.Kind] = document
+		}
 	}
+	s.Toolset = tools.Set
 	return s, nil
 }
 

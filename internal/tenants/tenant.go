@@ -5,6 +5,8 @@ import (
 
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/toolset"
 )
 
 // Tenant is one company at one version, under one release. It never changes.
@@ -15,9 +17,10 @@ type Tenant struct {
 	// Document is the governance that holds: the bundle's if it has one, else the stored one.
 	Document *governance.Document
 
-	host     *Host
-	data     func() (*engine.Data, error)
-	problems sync.Map // each binding's, by its path
+	host  *Host
+	data  func() (*engine.Data, error)
+	tools func() *toolset.Set
+	memos sync.Map
 }
 
 // Tenant puts a company together. It need not be one that exists.
@@ -26,12 +29,20 @@ func (h *Host) Tenant(company string, stored Stored, release *Release) *Tenant {
 	if t.IsBundled() {
 		t.Document = release.Companies[company].Governance
 	}
+	t.tools = sync.OnceValue(func() *toolset.Set {
+		set := stored.Toolset
+		if t.ToolsAreBundled() {
+			set, _ = set.With(release.Companies[company].Tools, toolset.Derived(company)) // the bundle was validated
+		}
+		return &set
+	})
 	t.data = sync.OnceValues(func() (*engine.Data, error) {
 		return h.shared.With(company, struct {
 			Governance *governance.Document `json:"governance,omitzero"`
 			Settings   Layers               `json:"settings"`
 			Suspended  map[string]bool      `json:"suspendedAgents"`
-		}{t.Document, t.Settings, t.Suspended})
+			ToolIndex  *toolset.Index       `json:"toolIndex,omitzero"`
+		}{t.Document, t.Settings, t.Suspended, t.Tools().Index()})
 	})
 	return t
 }
@@ -39,21 +50,48 @@ func (h *Host) Tenant(company string, stored Stored, release *Release) *Tenant {
 // IsBundled reports whether the governance document comes from the bundle.
 func (t *Tenant) IsBundled() bool { return t.Release.Companies[t.ID].Governance != nil }
 
+// ToolsAreBundled reports whether the connections, profiles and policies come from the bundle.
+func (t *Tenant) ToolsAreBundled() bool { return t.Release.Companies[t.ID].Tools != nil }
+
+// Tools is the set that holds: the stored one, with the bundle's part in place if it has one.
+func (t *Tenant) Tools() *toolset.Set { return t.tools() }
+
+// Memo computes something of a tenant once. A failure is not remembered.
+func Memo[Key comparable, Value any](t *Tenant, key Key, compute func() (Value, error)) (Value, error) {
+	known, ok := t.memos.Load(key)
+	if !ok {
+		value, err := compute()
+		if err != nil {
+			return value, err
+		}
+		known, _ = t.memos.LoadOrStore(key, value)
+	}
+	value, _ := known.(Value)
+	return value, nil
+}
+
 // With returns the company as it would be with other documents.
 func (t *Tenant) With(stored Stored) *Tenant { return t.host.Tenant(t.ID, stored, t.Release) }
 
 // Under returns the company as it would be once another release served.
 func (t *Tenant) Under(release *Release) *Tenant {
-	stored := t.Stored
-	if t.IsBundled() {
-		stored.Governance = nil
-	}
-	return t.host.Tenant(t.ID, stored, release)
+	return t.host.Tenant(t.ID, t.Stored, release)
 }
 
-// Unbundled returns the company as it would be with its stored documents alone.
+// Unbundled returns the same company with what the bundle holds for it as its own, so that With can replace that.
 func (t *Tenant) Unbundled() *Tenant {
-	return t.Under(&Release{Revision: t.Release.Revision, Policy: t.Release.Policy})
+	stored := t.Stored
+	stored.Governance, stored.Toolset, stored.Pins = t.Document, *t.Tools(), t.AllPins()
+	return t.host.Tenant(t.ID, stored, &Release{Revision: t.Release.Revision, Policy: t.Release.Policy})
+}
+
+// StdioProblem says why the company cannot use a template, or "" if it can.
+func (t *Tenant) StdioProblem(templateID string) (string, error) {
+	data, err := t.data()
+	if err != nil {
+		return "", err
+	}
+	return t.Release.Policy.StdioProblem(data, templateID)
 }
 
 // EffectiveSettings applies both layers.
@@ -72,21 +110,34 @@ type Scope struct {
 }
 
 type scopeKey struct {
-	data               uint64
-	agentID, projectID string
+	data  uint64
+	actor identity.Actor
+}
+
+type toolKey struct {
+	scopeKey
+	tool engine.Tool
+}
+
+func (t *Tenant) scopeKey(actor identity.Actor) (scopeKey, *engine.Data, error) {
+	data, err := t.data()
+	if err != nil {
+		return scopeKey{}, nil, err
+	}
+	actor.CompanyID, actor.RunID = t.ID, ""
+	return scopeKey{data.ID(), actor}, data, nil
 }
 
 // Scope evaluates the algebra for an actor, once for each version of the company.
-func (t *Tenant) Scope(agentID, projectID string) (*Scope, error) {
-	data, err := t.data()
+func (t *Tenant) Scope(actor identity.Actor) (*Scope, error) {
+	key, data, err := t.scopeKey(actor)
 	if err != nil {
 		return nil, err
 	}
-	key := scopeKey{data.ID(), agentID, projectID}
 	if known, ok := t.host.scopes.GetIfPresent(key); ok {
 		return known, nil
 	}
-	standing, err := t.Release.Policy.Standing(data, agentID, projectID)
+	standing, err := t.Release.Policy.Standing(data, key.actor)
 	if err != nil {
 		return nil, err
 	}
@@ -95,12 +146,27 @@ func (t *Tenant) Scope(agentID, projectID string) (*Scope, error) {
 	return scope, nil
 }
 
-func (t *Tenant) verdict(scope *Scope, input engine.Input) (engine.Verdict, error) {
+func (t *Tenant) toolStanding(actor identity.Actor, scope *Scope, tool engine.Tool) (*engine.ToolStanding, error) {
+	key, data, err := t.scopeKey(actor)
+	if err != nil {
+		return nil, err
+	}
+	if known, ok := t.host.tools.GetIfPresent(toolKey{key, tool}); ok {
+		return known, nil
+	}
+	standing, err := t.Release.Policy.ToolStanding(data, scope.Standing, key.actor, tool)
+	if err == nil {
+		t.host.tools.Set(toolKey{key, tool}, standing)
+	}
+	return standing, err
+}
+
+func (t *Tenant) verdict(facts Facts) (engine.Verdict, error) {
 	data, err := t.data()
 	if err != nil {
 		return engine.Verdict{}, err
 	}
-	return t.Release.Policy.Verdict(data, scope.Standing, input)
+	return t.Release.Policy.Verdict(data, facts.Tool, facts.Input)
 }
 
 // FreshVerdict decides with nothing remembered, and returns OPA's own trace too.

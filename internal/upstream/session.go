@@ -3,76 +3,159 @@ package upstream
 import (
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/process"
 )
 
-const (
-	handshakeVersion = "2025-11-25"
-	mostToolPages    = 1000
-)
+// Progress beyond this, which its caller has not taken yet, is dropped: a slow caller must not stall the server's others.
+const progressBacklog = 1024
 
-// Transport carries requests to one server.
-type Transport interface {
-	Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error)
-	Notify(ctx context.Context, method string) error
+// Endpoint is how to reach a server, with its secrets in place.
+type Endpoint struct {
+	URL    string
+	Header http.Header
+	Tokens TokenSource
+	// Process is set, and nothing else, for a server on stdio.
+	Process *process.Spec
 }
 
-// Greeting is what a server says of itself.
-type Greeting struct {
-	ProtocolVersion string `json:"protocolVersion"`
-	Instructions    string `json:"instructions"`
+// TokenSource gives a connection's access tokens.
+type TokenSource interface {
+	// Token returns a valid token other than rejected.
+	Token(ctx context.Context, rejected string) (string, error)
 }
 
-// Initialize opens a session, offering the server no capabilities.
-func Initialize(ctx context.Context, server Transport) (greeting Greeting, err error) {
-	result, err := server.Request(ctx, string(mcp.MethodInitialize), jsontext.Value(
-		`{"protocolVersion":"`+handshakeVersion+`","capabilities":{},"clientInfo":{"name":"regate","version":"1"}}`))
-	if err != nil {
-		return greeting, err
-	}
-	if err := json.Unmarshal(result, &greeting, jsonrpc.Lenient); err != nil {
-		return greeting, fmt.Errorf("the server's answer to initialize is malformed: %w", err)
-	}
-	return greeting, server.Notify(ctx, "notifications/initialized")
+// session is one conversation with one server.
+type session struct {
+	Transport
+	greeting Greeting
+	stdio    *Stdio
+
+	life context.Context
+	end  context.CancelCauseFunc
+	// leave frees what the session holds, once it has ended.
+	leave       func()
+	listChanged func()
+
+	lastToken atomic.Int64
+	progress  sync.Map // a channel for each token
 }
 
-// ListTools returns each tool's definition, from every page.
-func ListTools(ctx context.Context, server Transport) (tools []jsontext.Value, err error) {
-	params := jsontext.Value("{}")
-	for range mostToolPages {
-		var page struct {
-			Tools      []jsontext.Value `json:"tools"`
-			NextCursor string           `json:"nextCursor"`
+func (s *session) open(ctx context.Context, client *http.Client, endpoint Endpoint, maxBytes int) (err error) {
+	if endpoint.Process != nil {
+		if s.stdio, err = StartStdio(*endpoint.Process, maxBytes, s.notified); err != nil {
+			return err
 		}
-		result, err := server.Request(ctx, string(mcp.MethodToolsList), params)
-		if err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(result, &page); err != nil {
-			return nil, fmt.Errorf("the server's list of tools is malformed: %w", err)
-		}
-		if tools = append(tools, page.Tools...); page.NextCursor == "" {
-			return tools, nil
-		}
-		if params, err = json.Marshal(map[string]string{"cursor": page.NextCursor}); err != nil {
-			return nil, err
-		}
+		s.leave = s.stdio.Stop
+		s.follow(s.stdio.Peer)
+		return s.greet(ctx, s.stdio)
 	}
-	return nil, errors.New("the server's list of tools never ends")
+	overHTTP := &streamable{remote: remote{client, endpoint, maxBytes}, life: s.life, notify: s.notified}
+	s.leave = overHTTP.leave
+	if err = s.greet(ctx, overHTTP); err == nil && s.greeting.Capabilities.Tools.ListChanged && s.Transport == Transport(overHTTP) {
+		go overHTTP.listen(s.listChanged)
+	}
+	if status, _ := errors.AsType[statusError](err); status != http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { s.end(context.Cause(ctx)) })()
+	peer, sseErr := overHTTP.dialSSE(s.life, s.notified)
+	if sseErr != nil {
+		return err
+	}
+	s.follow(peer)
+	return s.greet(ctx, peer)
 }
 
-// CallTool encodes the request afresh, from arguments that the policy saw.
-func CallTool(ctx context.Context, server Transport, name string, arguments, meta jsontext.Value) (jsontext.Value, error) {
-	params, _ := jsontext.AppendQuote([]byte(`{"name":`), name)
-	params = append(append(params, `,"arguments":`...), arguments...)
-	if meta != nil {
-		params = append(append(params, `,"_meta":`...), meta...)
+func (s *session) follow(peer *Peer) {
+	context.AfterFunc(peer.life, func() { s.end(context.Cause(peer.life)) })
+}
+
+// greet tries the handshake first, because most servers need it and the others refuse it.
+func (s *session) greet(ctx context.Context, transport Transport) (err error) {
+	s.Transport = transport
+	s.greeting, err = Initialize(ctx, transport)
+	_, refused := errors.AsType[*jsonrpc.Error](err)
+	if status, _ := errors.AsType[statusError](err); !refused && status != http.StatusBadRequest && status != http.StatusNotFound {
+		return err
 	}
-	return server.Request(ctx, string(mcp.MethodToolsCall), append(params, '}'))
+	overHTTP, _ := transport.(*streamable)
+	if overHTTP != nil {
+		overHTTP.sessionID, overHTTP.version = "", mcp.ProtocolVersion20260728
+	}
+	greeting, modernErr := discover(ctx, transport)
+	if modernErr != nil {
+		return err
+	}
+	if s.Transport, s.greeting = (modern{transport}), greeting; greeting.Capabilities.Tools.ListChanged {
+		go func() { // if it fails, the timer still refreshes the catalog
+			_, _ = s.Request(s.life, "subscriptions/listen", jsontext.Value(`{"notifications":{"toolsListChanged":true}}`))
+		}()
+	}
+	return nil
+}
+
+func (s *session) notified(message jsonrpc.Message) {
+	switch message.Method {
+	case string(mcp.MethodNotificationToolsListChanged):
+		s.listChanged()
+	case "notifications/progress":
+		entry, _ := s.progress.Load(string(jsonrpc.Member(message.Params, "progressToken")))
+		if listener, ok := entry.(chan jsontext.Value); ok {
+			select {
+			case listener <- jsonrpc.Without(message.Params, "progressToken"):
+			default:
+			}
+		}
+	}
+}
+
+// Call is one tool call, as it goes to the server.
+type Call struct {
+	Tool            string
+	Arguments, Meta jsontext.Value
+	Definition      jsontext.Value
+	// Progress, if set, gets each notification's params less their token, and none after the call has returned.
+	Progress func(jsontext.Value)
+}
+
+func (s *session) call(ctx context.Context, call Call) (jsontext.Value, error) {
+	if _, stateless := s.Transport.(modern); stateless {
+		ctx = context.WithValue(ctx, definitionKey{}, call.Definition)
+	}
+	if call.Progress == nil {
+		return CallTool(ctx, s, call.Tool, call.Arguments, call.Meta)
+	}
+	// Callers choose their tokens without knowing of each other, so the server gets one of ours.
+	token, listener, answered := strconv.FormatInt(s.lastToken.Add(1), 10), make(chan jsontext.Value, progressBacklog), make(chan struct{})
+	s.progress.Store(token, listener)
+	defer s.progress.Delete(token)
+	if call.Meta == nil {
+		call.Meta = jsontext.Value("{}")
+	}
+	var result jsontext.Value
+	var err error
+	go func() {
+		defer close(answered)
+		result, err = CallTool(ctx, s, call.Tool, call.Arguments, jsonrpc.Prepend(call.Meta, `"progressToken":`+token))
+	}()
+	for {
+		select {
+		case params := <-listener:
+			call.Progress(params)
+		case <-answered:
+			for len(listener) > 0 {
+				call.Progress(<-listener)
+			}
+			return result, err
+		}
+	}
 }

@@ -6,46 +6,63 @@
 package regate
 
 import data.regate.access
+import data.regate.approval
 import data.regate.arguments
 import data.regate.narrowing
 import data.regate.repository
+import data.regate.rules
+import data.regate.tool
 
 # METADATA
 # description: The whole answer, for those who ask OPA directly.
 # entrypoint: true
 decision := object.union_n([
-	object.filter(access.standing, {"projectKey", "appliedScopes", "allowedTools", "deniedTools", "effectiveTools"}),
+	{key: access.standing[key] | tool.standing.codegraph; some key in _codegraph_keys},
 	verdict,
-	{"trace": array.concat(access.standing.trace, verdict.trace)},
+	{"trace": array.concat(tool.standing.trace, verdict.trace)},
 ])
 
 # METADATA
-# description: The part of the answer that depends on the call, and so is never remembered.
+# description: |
+#   The part of the answer that depends on the call, and so is never
+#   remembered. The commit takes the `slots` and the approval that it names.
 # entrypoint: true
-verdict := {
-	"decision": _kind(_refusals[0]),
-	"allowed": false,
-	"reasonCode": _refusals[0].reasonCode,
-	"message": _refusals[0].message,
-	"arguments": arguments.sanitized,
-	"trace": [object.union(refusal, {"effect": "refuse"}) | some refusal in _refusals],
-} if {
-	_refusals != []
+verdict := _refused(_denials, {}) if {
+	_denials != []
+} else := _refused(_delays, {"slots": rules.slots, "approval": approval.outcome}) if {
+	_delays != []
 } else := {
 	"decision": "allow",
 	"allowed": true,
 	"reasonCode": "allowed",
 	"message": "allowed",
 	"arguments": arguments.sanitized,
-	"trace": [],
+	"matchedPolicyIds": _matched_ids,
+	"slots": rules.slots,
+	"approval": approval.outcome,
+	"trace": array.concat(_match_steps, object.get(approval.outcome, "trace", [])),
 } if {
-	_refusals == []
+	_denials == []
+	_delays == []
+	tool.standing.granted
 }
 
-_refusals := [access.standing.refusals[0]] if {
-	access.standing.refusals != []
-} else := [_tool_refusal] if {
-	_tool_refusal
+_codegraph_keys := {"projectKey", "appliedScopes", "allowedTools", "deniedTools", "effectiveTools"}
+
+_refused(refusals, needs) := object.union(needs, {
+	"decision": object.get(refusals[0], "decision", "deny"),
+	"allowed": false,
+	"reasonCode": refusals[0].reasonCode,
+	"message": refusals[0].message,
+	"retryAfterSeconds": object.get(refusals[0], "retryAfterSeconds", 0),
+	"arguments": arguments.sanitized,
+	"matchedPolicyIds": _matched_ids,
+	"trace": array.concat(_match_steps, [object.union(refusal, {"effect": "refuse"}) | some refusal in refusals]),
+})
+
+# What no waiting would mend.
+_denials := tool.standing.refusals if {
+	tool.standing.refusals != []
 } else := [refusal] if {
 	count(arguments.problems) > 0
 	refusal := {
@@ -55,36 +72,44 @@ _refusals := [access.standing.refusals[0]] if {
 		"message": concat("; ", array.slice(sort(arguments.problems), 0, 5)),
 	}
 } else := [repository.refusal] if {
+	tool.standing.codegraph
 	repository.refusal
-} else := array.concat(narrowing.denials, narrowing.approvals) if {
-	input.tool
-	_granted
 } else := [] if {
-	_granted
-}
-
-# An allow rests on this grant, never on the mere absence of a refusal.
-_granted if input.tool.name in access.standing.effectiveTools
-
-_granted if {
 	not input.tool
-	count(access.standing.effectiveTools) > 0
-}
+} else := array.flatten([rules.blocks, narrowing.denials, _missing_secrets])
 
-_tool_refusal := access.standing.toolRefusals[input.tool.name]
-
-_tool_refusal := _not_allowed(sprintf("there is no tool named %q; list the tools to see yours", [name])) if {
-	name := input.tool.name
-	not data.catalog[name]
-}
-
-_tool_refusal := _not_allowed("the scopes leave no tool to call; the trace shows what each removes") if {
+# What time or a person can mend.
+_delays := [] if {
 	not input.tool
-	count(access.standing.effectiveTools) == 0
+} else := rules.exhausted if {
+	rules.exhausted != []
+} else := approval.outcome.refusals if {
+	approval.outcome.refusals != []
+} else := [refusal] if {
+	refusal := {
+		"decision": "defer_runtime",
+		"reasonCode": input.runtime.state,
+		"retryAfterSeconds": input.runtime.retryAfterSeconds,
+		"scope": "connection",
+		"rule": "runtime",
+		"message": sprintf(_runtime_sentences[input.runtime.state], [input.runtime.retryAfterSeconds]),
+	}
+} else := [] if {
+	approval.outcome.refusals == []
 }
 
-_not_allowed(message) := {"reasonCode": "tool_not_allowed", "scope": "call", "rule": "tool", "message": message}
+_runtime_sentences := {
+	"runtime_restart_suppressed": "the server keeps failing, and is not restarted for %d seconds; an admin can restart it",
+	"runtime_capacity": "every runtime slot is busy; try again in %d seconds",
+}
 
-_kind(refusal) := "require_approval" if {
-	refusal.rule == "regate.custom.require_approval"
-} else := "deny"
+_missing_secrets := [{"reasonCode": "missing_secret", "scope": "connection", "rule": "credentialRefs", "message": text} |
+	text := sprintf("the connection has no secret for %s; an admin can store one", [input.missingSecret])
+]
+
+_matched_ids := [policy.id | some policy in rules.matched]
+
+_match_steps := [{"scope": "policies", "rule": rule, "policyId": policy.id, "effect": "match", "message": policy.type} |
+	some policy in rules.matched
+	rule := concat(".", ["policies", policy.name])
+]

@@ -18,7 +18,7 @@ CREATE TABLE documents (
     created_at BIGINT NOT NULL,
     PRIMARY KEY (company, version)
 );
-CREATE INDEX documents_by_kind ON documents (company, kind, version);
+CREATE INDEX documents_by_kind ON documents (kind, company, version);
 
 CREATE TABLE credentials (
     id         TEXT PRIMARY KEY,
@@ -56,3 +56,34 @@ CREATE TABLE bundles (
     body         TEXT NOT NULL,
     archive      BYTEA NOT NULL
 );
+
+CREATE TABLE sealed (
+    company TEXT NOT NULL,
+    id      TEXT NOT NULL,
+    sealed  BYTEA NOT NULL,
+    PRIMARY KEY (company, id)
+);
+
+CREATE TABLE rate_slots (
+    company    TEXT NOT NULL,
+    counter    TEXT NOT NULL,
+    seq        BIGINT NOT NULL,
+    taken_at   BIGINT NOT NULL,
+    keep_until BIGINT NOT NULL,
+    PRIMARY KEY (company, counter, seq)
+);
+CREATE INDEX rate_slots_by_age ON rate_slots (keep_until);
+
+-- The arguments are in sealed. The columns before body repeat parts of it, for lookups.
+CREATE TABLE action_requests (
+    id         TEXT PRIMARY KEY,
+    company    TEXT NOT NULL,
+    agent_id   TEXT NOT NULL,
+    call_hash  TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    body       TEXT NOT NULL
+);
+CREATE INDEX action_requests_by_company ON action_requests (company, id);
+CREATE INDEX action_requests_by_call ON action_requests (company, call_hash, expires_at);
+CREATE INDEX action_requests_by_status ON action_requests (company, status, expires_at);

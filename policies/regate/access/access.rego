@@ -2,8 +2,8 @@
 # title: Access
 # description: |
 #   The scope algebra: denies union, allows intersect. Nothing here may read
-#   more of the input than the actor's company, agent and project, because
-#   regate remembers `standing` by those until the company's data changes.
+#   more of the input than the actor less its run, because regate
+#   remembers `standing` by that until the company's data changes.
 # schemas:
 #   - input: schema.input
 #   - data.regate.tenant.own: schema.company
@@ -11,10 +11,11 @@
 package regate.access
 
 import data.regate.files
+import data.regate.profiles
 import data.regate.scopes
 
 # METADATA
-# description: What an actor may do with CodeGraph, whatever the call.
+# description: What an actor may do, whatever the call.
 # entrypoint: true
 standing := object.union(_bound, {
 	"groups": scopes.groups,
@@ -23,10 +24,18 @@ standing := object.union(_bound, {
 	"deniedTools": _denied,
 	"effectiveTools": _effective,
 	"refusals": refusals,
+	"stops": stops,
+	"upstream": _upstream,
 	"toolRefusals": _tool_refusals,
 	"files": files.effective,
-	"trace": array.flatten([_choice_steps, _tool_steps, files.steps]),
+	"trace": array.flatten([_choice_steps, _tool_steps, [_cut_step(cut) | some cut in _profile_cuts], files.steps]),
 })
+
+_upstream := {
+	"tools": {tool | stops == []; some tool in profiles.visible},
+	"unattended": {tool | stops == []; some tool in profiles.unattended},
+	"profileIds": [id | some scope in profiles.bound; some id in scope.profileIds],
+}
 
 default _bound := {}
 
@@ -45,12 +54,19 @@ _effective := _allowed - _denied if refusals == []
 _removed_by(reason) := {tool | some cut in _cuts; cut.reasonCode == reason; some tool in cut.removed}
 
 # Denials come first: where both apply, a denial is the one reported.
-_cuts := array.concat(
+_cuts := array.flatten([
 	[_cut(scope, "deniedTools", "tool_denied", _matching(scope.policy.deniedTools)) | some scope in scopes.applied],
+	_profile_cuts,
 	[_cut(scope, "allowedTools", "tool_not_allowed", _tools - _matching(scope.policy.allowedTools)) |
 		some scope in scopes.applied
 	],
-)
+])
+
+_profile_cuts := [_cut(scope, "entries", "tool_denied", exclude.tools & _tools) |
+	some exclude in profiles.excludes
+	count(exclude.tools & _tools) > 0
+	scope := {"name": sprintf("profile:%s", [exclude.scope]), "field": sprintf("profiles.%s", [exclude.profile])}
+]
 
 _cut(scope, key, reason, removed) := {
 	"scope": scope.name,
@@ -59,13 +75,7 @@ _cut(scope, key, reason, removed) := {
 	"removed": removed,
 }
 
-# A star is the only wildcard, so every other character stands for itself.
-_matching(patterns) := {tool |
-	some pattern in patterns
-	literal := concat("*", [glob.quote_meta(part) | some part in split(pattern, "*")])
-	some tool in _tools
-	glob.match(literal, null, tool)
-}
+_matching(patterns) := {tool | some pattern in patterns; some tool in _tools; scopes.star_matches(pattern, tool)}
 
 _tool_refusals[tool] := refusal if {
 	some tool in _tools

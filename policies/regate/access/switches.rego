@@ -5,8 +5,15 @@ import data.regate.settings
 import data.regate.tenant
 
 # METADATA
-# description: Every reason that shuts the actor out altogether, in the order they are reported.
+# description: Every reason that shuts the actor out of CodeGraph, in the order they are reported.
 refusals := [object.union(found, {"reasonCode": reason}) | some reason in _order; some found in _shut_out[reason]]
+
+# METADATA
+# description: The switches among them, which stop every tool of every connection.
+stops := [found |
+	some found in refusals
+	found.reasonCode in {"company_disabled", "agent_disabled", "paperclip_project_disabled"}
+]
 
 _order := [
 	"plugin_disabled",

@@ -1,31 +1,31 @@
 # METADATA
 # title: Arguments
-# description: Keeps only what a CodeGraph tool's schema names, and checks it.
+# description: Keeps only what a CodeGraph tool's schema names, and checks it. Another server's go as they came.
 # schemas:
 #   - input: schema.input
 package regate.arguments
 
 # METADATA
 # description: The arguments that may run. projectPath is in no schema, so it never survives.
-sanitized[key] := value if {
-	some key, value in object.filter(input.arguments, _schema.properties)
-	value != null
-}
+sanitized := object.get(input, "arguments", {}) if {
+	input.tool.listedName
+} else := {key: value | some key, value in object.filter(input.arguments, _schema.properties); value != null}
 
 # METADATA
 # description: Everything that is wrong with the arguments.
-# scope: document
-problems contains input.argumentsProblem
+problems := {input.argumentsProblem} if {
+	input.argumentsProblem
+} else := set() if {
+	input.tool.listedName
+} else := _problems
 
-problems contains sprintf("%s is required", [key]) if {
+_problems contains sprintf("%s is required", [key]) if {
 	input.arguments
-	not input.argumentsProblem
 	some key in _schema.required
 	object.get(sanitized, key, "") == ""
 }
 
-problems contains sprintf("%q differs only in case from %q; use that spelling", [key, property]) if {
-	_schema
+_problems contains sprintf("%q differs only in case from %q; use that spelling", [key, property]) if {
 	count(sanitized) != count(input.arguments)
 	properties := {lower(upper(name)): name | some name, _ in _schema.properties}
 	some key, _ in input.arguments
@@ -33,7 +33,7 @@ problems contains sprintf("%q differs only in case from %q; use that spelling", 
 	property != key
 }
 
-problems contains problem if {
+_problems contains problem if {
 	some key, value in sanitized
 	problem := _problem(key, value, _schema.properties[key])
 }

@@ -27,7 +27,7 @@ approvals := [object.union(_refusal(found, "require_approval", ""), {"reasonCode
 # Custom rules get an input of their own: the arguments as they will run, and the groups.
 _input := {
 	"actor": object.union(input.actor, {"groups": sort(access.standing.groups)}),
-	"tool": input.tool,
+	"tool": object.filter(input.tool, {"name", "listedName", "risk", "connection"}),
 	"arguments": arguments.sanitized,
 	"projectKey": object.get(access.standing, "projectKey", ""),
 	"now": object.get(input, "now", ""),

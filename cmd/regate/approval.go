@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/toolset"
+)
+
+const requestsRoute = "/api/tool-gateway/action-requests"
+
+func (a *app) approval() *cobra.Command {
+	var status string
+	queue := a.inCompany("list", "List the calls that wait for a person", "regate approval list --company acme", func(ctx context.Context, s session, _ []string) error {
+		if status == "all" {
+			status = ""
+		}
+		route := client.Query(requestsRoute, "companyId", s.company, "status", status, "limit", "1000")
+		return act(ctx, a, s, http.MethodGet, route, nil, func(found map[string][]approvals.Request) {
+			table(found["actionRequests"], "No call is waiting.", "ID\tSTATUS\tAGENT\tTOOL\tEXPIRES\tARGUMENTS", func(r approvals.Request) []any {
+				arguments := string(r.SignedArguments)
+				if len(arguments) > 60 {
+					arguments = fmt.Sprintf("%.50s… (see `regate approval show`)", arguments)
+				}
+				return []any{r.ID, r.Status, r.AgentID, r.Tool, r.ExpiresAt, arguments}
+			})
+		})
+	})
+	queue.Flags().StringVar(&status, "status", approvals.Pending, "pending, approved, rejected, executed, expired or all")
+	withReason := func(args []string) (any, error) { return admin.Resolution{Reason: optional(args, 0)}, nil }
+	return group("approval", "Approve and reject calls", queue,
+		a.onRequest("show ID", "Show a call's arguments, exactly as they will run", http.MethodGet, "", func([]string) (any, error) { return nil, nil }),
+		a.onRequest("approve ID [REASON]", "Let a call run once", http.MethodPost, "/approve", withReason),
+		a.onRequest("reject ID [REASON]", "Refuse a call, or take back an approval that was not used", http.MethodPost, "/reject", withReason),
+		a.onRequest("extend ID [DURATION]", "Give a request more time: an hour, or such as 30m", http.MethodPost, "/extend", extension),
+		a.promote(), a.webhook())
+}
+
+func extension(args []string) (any, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	more, err := time.ParseDuration(args[0])
+	if err != nil || more < time.Second {
+		return nil, fmt.Errorf("the duration is %q; use one such as 30m or 4h", args[0])
+	}
+	return admin.Resolution{Seconds: int64(more.Seconds())}, nil
+}
+
+func (a *app) onRequest(use, short, method, route string, body func(args []string) (any, error)) *cobra.Command {
+	c := command(use, short, "", func(ctx context.Context, args []string) error {
+		service, err := a.client()
+		if err != nil {
+			return err
+		}
+		said, err := body(args[1:])
+		if err != nil {
+			return err
+		}
+		return act(ctx, a, session{Client: service}, method, client.Query(client.Path(requestsRoute+"/%s"+route, args[0]), "companyId", a.company), said, printRequest)
+	})
+	c.Example = "  regate approval " + c.Name() + " 0199c5e4-..."
+	return a.withCompany(c)
+}
+
+func printRequest(r approvals.Request) {
+	say("%s: %s calls %s (%s)\nwhy:     %s\nexpires: %s", r.Status, r.AgentID, r.Tool, r.RiskLevel, r.Reason, cell(r.ExpiresAt))
+	if r.ResolvedBy != "" {
+		say("by:      %s at %s %s", r.ResolvedBy, cell(r.ResolvedAt), r.Note)
+	}
+	arguments := r.SignedArguments.Clone()
+	_ = arguments.Indent(jsontext.WithIndent("  ")) // on failure it stays on one line
+	fmt.Println(plainLines(string(arguments)))
+}
+
+func (a *app) promote() *cobra.Command {
+	var flags trustFlags
+	return flags.addTo(a.inCompany("trust ID", "Let the same agent repeat an approved call, with the same arguments, without approval",
+		"regate approval trust --company acme 0199c5e4-... --uses 10", func(ctx context.Context, s session, args []string) error {
+			return act(ctx, a, s, http.MethodPost, s.path("/tools/action-requests/%s/trust-rule", args[0]), flags.terms(), func(p toolset.Policy) { printRules(p) })
+		}))
+}
+
+func (a *app) webhook() *cobra.Command {
+	var remove bool
+	c := a.inCompany("webhook [URL] [SECRET]", "Show or set where new requests and quarantines are announced, and the secret that signs them",
+		"regate approval webhook --company acme https://hooks.example.com/regate hook-key", func(ctx context.Context, s session, args []string) error {
+			route, show := s.path("/tools/webhook"), func(hook toolset.Webhook) { say("Announcements go to %s.", hook.URL) }
+			switch {
+			case remove:
+				return act(ctx, a, s, http.MethodDelete, route, nil, func(map[string]bool) { say("Nothing is announced any more.") })
+			case len(args) == 0:
+				return act(ctx, a, s, http.MethodGet, route, nil, show)
+			}
+			return act(ctx, a, s, http.MethodPut, route, toolset.Webhook{URL: args[0], SecretRef: toolset.SecretRef{SecretName: optional(args, 1)}}, show)
+		})
+	c.Flags().BoolVar(&remove, "remove", false, "announce nothing any more")
+	return c
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/fixtures"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+func connectionPath(c admin.Connection, rest string) string {
+	return client.Path("/api/tool-connections/%s"+rest, c.ID)
+}
+
+// onConnection is inCompany for a command whose first argument names a connection.
+func (a *app) onConnection(use, short, example string, do func(context.Context, session, admin.Connection, []string) error) *cobra.Command {
+	return a.inCompany(use, short, example, func(ctx context.Context, s session, args []string) error {
+		c, err := s.connection(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return do(ctx, s, c, args[1:])
+	})
+}
+
+func printConnections(all ...admin.Connection) {
+	table(all, "No connection yet. Add one with `regate connection add`, or `regate import`.", "KEY\tSERVER\tSTATUS\tTOOLS\tQUARANTINED\tHEALTH", func(c admin.Connection) []any {
+		health := strings.TrimSuffix(c.Health.Status+": "+c.Message, ": ")
+		return []any{c.Key, cmp.Or(c.TransportConfig.URL, c.TransportConfig.TemplateID), c.ConnectionSpec.Status, c.ToolCount, c.QuarantinedCount, health}
+	})
+}
+
+func printOneConnection(c admin.Connection) { printConnections(c) }
+
+func (a *app) connection() *cobra.Command {
+	show := a.inCompany("list", "List the connections, and their health", "regate connection list --company acme", func(ctx context.Context, s session, _ []string) error {
+		return act(ctx, a, s, http.MethodGet, s.path("/tools/connections"), nil, func(found map[string][]admin.Connection) { printConnections(found["connections"]...) })
+	})
+	change := func(verb, short, method string, body any) *cobra.Command {
+		return a.onConnection(verb+" CONNECTION", short, "regate connection "+verb+" --company acme linear", func(ctx context.Context, s session, c admin.Connection, _ []string) error {
+			return act(ctx, a, s, method, connectionPath(c, ""), body, printOneConnection)
+		})
+	}
+	set := a.onConnection("set CONNECTION FILE", "Change the keys that a JSON or YAML file has, or stdin for -",
+		"echo 'oauth: {tokenUrl: https://id.example.com/token, clientId: regate, secretName: crm}' | regate connection set crm -",
+		func(ctx context.Context, s session, c admin.Connection, args []string) error {
+			patch, err := a.readJSON(args[0])
+			if err != nil {
+				return err
+			}
+			return act(ctx, a, s, http.MethodPatch, connectionPath(c, ""), patch, printOneConnection)
+		})
+	templates := a.inCompany("templates", "List the stdio templates that the company may use", "regate connection templates --company acme",
+		func(ctx context.Context, s session, _ []string) error {
+			return act(ctx, a, s, http.MethodGet, s.path("/tools/stdio-templates"), nil, func(found map[string][]admin.Template) {
+				table(found["templates"], "No stdio server may run on this host.", "TEMPLATE\tNETWORK", func(t admin.Template) []any { return []any{t.TemplateID, t.Network} })
+			})
+		})
+	return group("connection", "Connect other MCP servers", a.addConnection(), show, a.checkConnection(), set, templates,
+		change("enable", "Let agents use a connection. This reviews its first catalog, destructive tools aside", http.MethodPatch, map[string]bool{"enabled": true}),
+		change("disable", "Stop a connection's next call, and all after it", http.MethodPatch, map[string]bool{"enabled": false}),
+		change("remove", "Archive a connection. Its history stays", http.MethodDelete, nil))
+}
+
+func (a *app) addConnection() *cobra.Command {
+	var spec toolset.ConnectionSpec
+	var bearer string
+	var credentials []string
+	c := a.inCompany("add NAME SERVER", "Add a connection to a URL or a stdio template, and read its catalog",
+		"regate connection add --company acme linear https://mcp.linear.app/mcp --bearer linear-token\nregate connection add todo "+fixtures.TodoKV+" --enable",
+		func(ctx context.Context, s session, args []string) error {
+			if spec.Name, spec.Transport = args[0], toolset.LocalStdio; strings.Contains(args[1], "://") {
+				spec.Transport, spec.TransportConfig.URL = toolset.RemoteHTTP, args[1]
+			} else {
+				spec.TransportConfig.TemplateID = args[1]
+			}
+			if bearer != "" {
+				spec.CredentialRefs = []toolset.CredentialRef{{SecretRef: toolset.SecretRef{SecretName: bearer}, Key: "Authorization", Prefix: "Bearer "}}
+			}
+			for _, credential := range credentials {
+				key, secret, ok := strings.Cut(credential, "=")
+				if !ok {
+					return fmt.Errorf("--credential is %s; use KEY=SECRET", strict.Quote(credential))
+				}
+				spec.CredentialRefs = append(spec.CredentialRefs, toolset.CredentialRef{SecretRef: toolset.SecretRef{SecretName: secret}, Key: key})
+			}
+			var added admin.Connection
+			if err := s.Post(ctx, s.path("/tools/connections"), spec, &added); err != nil {
+				return err
+			}
+			if !spec.Enabled {
+				_ = s.Post(ctx, connectionPath(added, "/catalog/refresh"), nil, nil) // its health tells of a failure
+			}
+			return act(ctx, a, s, http.MethodGet, connectionPath(added, ""), nil, func(c admin.Connection) {
+				if printOneConnection(c); !c.Enabled {
+					say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)
+				}
+			})
+		})
+	c.Flags().StringVar(&bearer, "bearer", "", "send this `secret` as a bearer token")
+	c.Flags().StringArrayVar(&credentials, "credential", nil, "`KEY=SECRET`: send a secret in this header, or for stdio this variable")
+	c.Flags().BoolVar(&spec.Enabled, "enable", false, "enable it at once, which accepts its first catalog unread")
+	return c
+}
+
+func (a *app) checkConnection() *cobra.Command {
+	return a.onConnection("check CONNECTION", "Ask the server whether it works", "regate connection check --company acme linear",
+		func(ctx context.Context, s session, c admin.Connection, _ []string) error {
+			var checked map[string]admin.Connection
+			if err := s.Post(ctx, connectionPath(c, "/health-check"), nil, &checked); err != nil {
+				return err
+			}
+			if err := a.show(checked, func() { printOneConnection(checked["connection"]) }); err != nil || checked["connection"].Health.Status == connections.Healthy {
+				return err
+			}
+			return errShown
+		})
+}
+
+func fixture() *cobra.Command {
+	c := command(fixtures.Command+" TEMPLATE", "Serve a built-in stdio template", "regate fixture "+fixtures.Echo, func(ctx context.Context, args []string) error {
+		return fixtures.Serve(ctx, args[0], os.Stdin, os.Stdout)
+	})
+	c.Hidden = true
+	return c
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+// list reads the objects that a route gives under a key.
+func list[T any](ctx context.Context, s session, route, key string) ([]T, error) {
+	var answer map[string][]T
+	err := s.Get(ctx, route, &answer)
+	return answer[key], err
+}
+
+// named finds the object that goes by a name. The first of its names is the one to suggest.
+func named[T any](ctx context.Context, s session, route, key, name string, names func(T) []string) (found T, err error) {
+	all, err := list[T](ctx, s, s.path(route), key)
+	if err != nil {
+		return found, err
+	}
+	var known []string
+	for _, object := range all {
+		if known = append(known, names(object)[0]); slices.Contains(names(object), name) {
+			return object, nil
+		}
+	}
+	return found, fmt.Errorf("%s is not among the company's %s%s", strict.Quote(name), key, strict.Suggest(name, known))
+}
+
+func (s session) connection(ctx context.Context, name string) (admin.Connection, error) {
+	return named(ctx, s, "/tools/connections", "connections", name, func(c admin.Connection) []string { return []string{c.Key, c.ID, c.Name} })
+}
+
+func (s session) profile(ctx context.Context, name string) (toolset.Profile, error) {
+	return named(ctx, s, "/tools/profiles", "profiles", name, func(p toolset.Profile) []string { return []string{p.ProfileKey, p.ID} })
+}
+
+func (s session) policy(ctx context.Context, name string) (toolset.Policy, error) {
+	return named(ctx, s, "/tools/policies", "policies", name, func(p toolset.Policy) []string { return []string{p.Name, p.ID} })
+}
+
+// readJSON reads a JSON or YAML file, as JSON.
+func (a *app) readJSON(name string) (jsontext.Value, error) {
+	data, err := a.readDocument(name)
+	if err != nil {
+		return nil, err
+	}
+	value, err := strict.ToJSON(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return value, nil
+}
+
+// act makes a request, and shows its answer.
+func act[Answer any](ctx context.Context, a *app, s session, method, route string, body any, forPeople func(Answer)) error {
+	var answer Answer
+	if err := s.Call(ctx, method, route, body, &answer); err != nil {
+		return err
+	}
+	return a.show(answer, func() { forPeople(answer) })
+}

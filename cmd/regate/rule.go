@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+func (a *app) rule() *cobra.Command {
+	show := a.inCompany("list", "List the policies and the trust rules", "regate rule list --company acme", func(ctx context.Context, s session, _ []string) error {
+		return act(ctx, a, s, http.MethodGet, s.path("/tools/policies"), nil, func(found map[string][]toolset.Policy) { printRules(found["policies"]...) })
+	})
+	change := func(use, short, example, method, route string, body func(args []string) (any, error)) *cobra.Command {
+		return a.inCompany(use, short, example, func(ctx context.Context, s session, args []string) error {
+			policy, err := s.policy(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			patch, err := body(args[1:])
+			if err != nil {
+				return err
+			}
+			return act(ctx, a, s, method, s.path(route, policy.ID), patch, func(p toolset.Policy) {
+				if method == http.MethodDelete {
+					say("Deleted %s.", p.Name)
+				} else {
+					printRules(p)
+				}
+			})
+		})
+	}
+	fixed := func(body any) func([]string) (any, error) { return func([]string) (any, error) { return body, nil } }
+	const one = "/tools/policies/%s"
+	return group("rule", "Allow, block, limit or require approval for calls",
+		a.addRule("add TYPE NAME", "Add a policy of the type allow, block, require_approval or rate_limit",
+			"regate rule add --company acme block no-prod --tool 'deploy_*' --equals target=prod\nregate rule add rate_limit search-cap --connection linear --limit 50 --window 1m --per agent"),
+		a.addRule("trust NAME", "Let calls whose arguments meet conditions run without approval",
+			"regate rule trust --company acme notes --tool create_item --matches 'title=^note: ' --uses 100 --for 720h"),
+		show,
+		change("set RULE FILE", "Change the keys that a JSON or YAML file has, or stdin for -",
+			"echo 'conditions: {timeWindow: {daysOfWeekUtc: [0, 6]}}' | regate rule set no-prod -", http.MethodPatch, one,
+			func(args []string) (any, error) { return a.readJSON(args[0]) }),
+		change("enable RULE", "Switch a policy on", "regate rule enable --company acme no-prod", http.MethodPatch, one, fixed(map[string]bool{"enabled": true})),
+		change("disable RULE", "Switch a policy off", "regate rule disable --company acme no-prod", http.MethodPatch, one, fixed(map[string]bool{"enabled": false})),
+		change("remove RULE", "Delete a policy", "regate rule remove --company acme no-prod", http.MethodDelete, one, fixed(nil)),
+		change("revoke RULE [REASON]", "End a trust rule", "regate rule revoke --company acme notes 'no longer needed'", http.MethodPost, "/tools/trust-rules/%s/revoke",
+			func(args []string) (any, error) { return admin.Resolution{Reason: optional(args, 0)}, nil }))
+}
+
+// ruleFlags are the common parts of a policy. `rule set` reaches the rest.
+type ruleFlags struct {
+	selectors       map[string]*[]string
+	equals, matches []string
+	limit           int
+	window          time.Duration
+	config          toolset.Config
+	trust           trustFlags
+}
+
+type trustFlags struct {
+	uses    int
+	lasting time.Duration
+}
+
+func (f *trustFlags) addTo(c *cobra.Command) *cobra.Command {
+	c.Flags().IntVar(&f.uses, "uses", 0, "how many calls it may approve (default: any number)")
+	c.Flags().DurationVar(&f.lasting, "for", 0, "how long it lasts (default: until it is revoked)")
+	return c
+}
+
+func (f *trustFlags) terms() admin.TrustTerms {
+	terms := admin.TrustTerms{ApprovalThreshold: f.uses}
+	if f.lasting != 0 {
+		terms.ExpiresAt = time.Now().UTC().Add(f.lasting)
+	}
+	return terms
+}
+
+func (a *app) addRule(use, short, example string) *cobra.Command {
+	f := &ruleFlags{selectors: map[string]*[]string{}}
+	trusts := strings.HasPrefix(use, "trust")
+	c := a.inCompany(use, short, example, func(ctx context.Context, s session, args []string) error {
+		spec, err := f.spec(ctx, s)
+		if err != nil {
+			return err
+		}
+		if spec.PolicyType, spec.Name = args[0], args[len(args)-1]; trusts {
+			terms := f.trust.terms()
+			spec.PolicyType, spec.Config.TrustRule = toolset.Trust, &toolset.TrustRule{ApprovalThreshold: terms.ApprovalThreshold, ExpiresAt: terms.ExpiresAt}
+		}
+		return act(ctx, a, s, http.MethodPost, s.path("/tools/policies"), spec, func(p toolset.Policy) { printRules(p) })
+	})
+	flags := c.Flags()
+	for flag, dimension := range map[string]string{"tool": "toolName", "agent": "agentId", "group": "group", "project": "projectId", "connection": "connectionId", "risk": "riskLevel"} {
+		f.selectors[dimension] = flags.StringArray(flag, nil, "only calls of this `"+flag+"`; repeat it for several")
+	}
+	flags.StringArrayVar(&f.equals, "equals", nil, "`FIELD=TEXT` or FIELD:=JSON: only calls with this argument")
+	flags.StringArrayVar(&f.matches, "matches", nil, "`FIELD=REGEXP`: only calls whose argument matches")
+	if trusts {
+		return f.trust.addTo(c)
+	}
+	flags.IntVar(&f.limit, "limit", 0, "for rate_limit: how many calls")
+	flags.DurationVar(&f.window, "window", 0, "for rate_limit: in how long")
+	flags.StringSliceVar(&f.config.KeyBy, "per", nil, "for rate_limit: count each agent, application, connection or tool apart")
+	flags.StringVar(&f.config.Counter, "counter", "", "for rate_limit: a `name` under which several limits count together")
+	return c
+}
+
+func (f *ruleFlags) spec(ctx context.Context, s session) (spec toolset.PolicySpec, err error) {
+	selected := map[string][]string{}
+	for dimension, values := range f.selectors {
+		for _, value := range *values {
+			if value, err = s.idOf(ctx, strings.TrimSuffix(dimension, "Id"), value); err != nil {
+				return spec, err
+			}
+			selected[dimension] = append(selected[dimension], value)
+		}
+	}
+	spec.Selectors, spec.Config = toolset.Select(selected), f.config
+	if spec.Config.WindowSeconds = int(f.window.Seconds()); f.limit != 0 {
+		spec.Config.Limit = &f.limit
+	}
+	read := func(flag string, words []string, into any) {
+		var object jsontext.Value
+		if err == nil && words != nil {
+			if object, err = parseArguments("", words); err == nil {
+				err = strict.JSON(object, into)
+			}
+			if err != nil {
+				err = fmt.Errorf("--%s: %w", flag, err)
+			}
+		}
+	}
+	read("equals", f.equals, &spec.Conditions.Arguments.FieldEquals)
+	read("matches", f.matches, &spec.Conditions.Arguments.FieldMatches)
+	return spec, err
+}
+
+func printRules(all ...toolset.Policy) {
+	table(all, "No policy yet. Add one with `regate rule add`.", "NAME\tTYPE\tENABLED\tFOR\tIF\tTERMS", func(p toolset.Policy) []any {
+		var selectors []string
+		for dimension, values := range governance.InOrder(p.Selectors.ByDimension()) {
+			selectors = append(selectors, dimension+"="+strings.Join(values, "|"))
+		}
+		if rule := p.Config.TrustRule; rule != nil {
+			p.Config.TrustRule = &toolset.TrustRule{ApprovalThreshold: rule.ApprovalThreshold, ExpiresAt: rule.ExpiresAt, RevokedAt: rule.RevokedAt}
+		}
+		return []any{p.Name, p.PolicyType, *p.Enabled, selectors, brief(p.Conditions), brief(p.Config)}
+	})
+}
+
+// brief is an object's JSON without its braces.
+func brief(object any) string {
+	encoded, _ := json.Marshal(object, json.Deterministic(true)) // it was decoded from JSON
+	return string(encoded[1 : len(encoded)-1])
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/connections"
+)
+
+func (a *app) runtime() *cobra.Command {
+	slots := a.inCompany("slots", "List the processes of stdio connections", "regate runtime slots --company acme", func(ctx context.Context, s session, _ []string) error {
+		return act(ctx, a, s, http.MethodGet, s.path("/tools/runtime-slots"), nil, func(found map[string][]connections.Slot) { printSlots(found["runtimeSlots"]...) })
+	})
+	health := a.inCompany("health", "Show the alerts. It fails if one is critical", "regate runtime health --company acme", func(ctx context.Context, s session, _ []string) error {
+		var health admin.RuntimeHealth
+		if err := s.Get(ctx, s.path("/tools/runtime-health"), &health); err != nil {
+			return err
+		}
+		err := a.show(health, func() {
+			table(health.Alerts, "Nothing needs attention.", "SEVERITY\tALERT\tDETAIL", func(alert admin.Alert) []any { return []any{alert.Severity, alert.Name, alert.Message} })
+		})
+		if err == nil && health.Status == admin.Critical {
+			return errShown
+		}
+		return err
+	})
+	control := func(verb, short string) *cobra.Command {
+		return a.inCompany(verb+" SLOT", short, "regate runtime "+verb+" --company acme todo", func(ctx context.Context, s session, args []string) error {
+			slot, err := named(ctx, s, "/tools/runtime-slots", "runtimeSlots", args[0], func(slot connections.Slot) []string { return []string{slotName(slot), slot.ID} })
+			if err != nil {
+				return err
+			}
+			return act(ctx, a, s, http.MethodPost, s.path("/tools/runtime-slots/%s/"+verb, slot.ID), nil, func(slot connections.Slot) { printSlots(slot) })
+		})
+	}
+	return group("runtime", "Watch and restart the processes of stdio connections", slots, health,
+		control("stop", "End a slot's process. The next call starts another"), control("restart", "Start a slot's process anew, and lift its restart suppression"))
+}
+
+func slotName(slot connections.Slot) string {
+	return strings.TrimSuffix(slot.Connection+"/"+slot.AgentID, "/")
+}
+
+func printSlots(all ...connections.Slot) {
+	table(all, "No connection runs on stdio.", "SLOT\tSTATUS\tPID\tSTARTS\tLAST USED\tLAST ERROR", func(slot connections.Slot) []any {
+		return []any{slotName(slot), slot.Status, slot.ProcessID, slot.StartCount, slot.LastUsedAt, slot.LastError}
+	})
+}

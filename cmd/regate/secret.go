@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+func (a *app) secret() *cobra.Command {
+	set := a.inCompany("set NAME", "Store a secret from stdin, or give one a new value", "regate secret set --company acme linear-token < token.txt",
+		func(ctx context.Context, s session, args []string) error {
+			known, err := list[toolset.Secret](ctx, s, s.path("/secrets"), "secrets")
+			if err != nil {
+				return err
+			}
+			value, err := a.readSecret()
+			if err != nil {
+				return err
+			}
+			route := s.path("/secrets")
+			if at := slices.IndexFunc(known, func(secret toolset.Secret) bool { return secret.Name == args[0] }); at >= 0 {
+				route = client.Path("/api/secrets/%s/rotate", known[at].ID)
+			}
+			return act(ctx, a, s, http.MethodPost, route, admin.SecretRequest{Name: args[0], Value: string(value)}, func(secret toolset.Secret) {
+				say("Stored %s, version %d.", secret.Name, secret.Version)
+			})
+		})
+	show := a.inCompany("list", "List the secrets. Their values are never shown", "regate secret list --company acme", func(ctx context.Context, s session, _ []string) error {
+		return act(ctx, a, s, http.MethodGet, s.path("/secrets"), nil, func(found map[string][]toolset.Secret) {
+			table(found["secrets"], "No secret yet.", "NAME\tVERSION\tCHANGED\tID", func(s toolset.Secret) []any { return []any{s.Name, s.Version, s.UpdatedAt, s.ID} })
+		})
+	})
+	remove := a.inCompany("remove NAME", "Delete a secret for good", "regate secret remove --company acme linear-token", func(ctx context.Context, s session, args []string) error {
+		secret, err := named(ctx, s, "/secrets", "secrets", args[0], func(secret toolset.Secret) []string { return []string{secret.Name, secret.ID} })
+		if err != nil {
+			return err
+		}
+		return act(ctx, a, s, http.MethodDelete, client.Path("/api/secrets/%s", secret.ID), nil, func(toolset.Secret) { say("Deleted %s.", secret.Name) })
+	})
+	return group("secret", "Store the credentials that connections use", set, show, remove)
+}
+
+// readSecret takes no argument, which would show in the shell's history and in the list of processes.
+func (a *app) readSecret() ([]byte, error) {
+	if isTerminal(os.Stdin) {
+		fmt.Fprint(os.Stderr, "Value (not shown): ")
+		defer fmt.Fprintln(os.Stderr)
+		return term.ReadPassword(int(os.Stdin.Fd()))
+	}
+	data, err := a.readDocument("-")
+	if err != nil {
+		return nil, err
+	}
+	return strict.Text(data)
+}

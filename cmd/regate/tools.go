@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/review"
+)
+
+func (a *app) tools() *cobra.Command {
+	export := a.inCompany("export", "Print the connections, profiles, bindings and policies as one document", "regate tools export --company acme > tools.yaml",
+		func(ctx context.Context, s session, _ []string) error {
+			var document jsontext.Value
+			if err := s.Get(ctx, s.path("/tools/document"), &document); err != nil {
+				return err
+			} else if a.json {
+				return printJSON(document)
+			}
+			return printYAML(document)
+		})
+	apply := a.inCompany("apply FILE", "Make the company's set-up that of a document. What it leaves out is removed", "regate tools apply --company acme tools.yaml",
+		func(ctx context.Context, s session, args []string) error {
+			data, err := a.readDocument(args[0])
+			if err != nil {
+				return err
+			}
+			return act(ctx, a, s, http.MethodPut, s.path("/tools/document"), data, func(applied admin.Applied) {
+				say("Created %d, updated %d and removed %d.", applied.Created, applied.Updated, applied.Removed)
+			})
+		})
+	diff := a.diffCommand("diff FILE", "Show who would gain and lose what if a document were applied", "regate tools diff --company acme --fail-on-widen tools.yaml",
+		func(ctx context.Context, args []string) (diff review.Diff, err error) {
+			data, err := a.readDocument(args[0])
+			if err != nil {
+				return diff, err
+			}
+			s, err := a.session(ctx)
+			if err == nil {
+				err = s.Post(ctx, s.path("/tools/document/diff"), data, &diff)
+			}
+			return diff, err
+		})
+	return group("tools", "Keep a company's connections, profiles and policies as code", export, apply, diff, a.example())
+}
+
+func (a *app) example() *cobra.Command {
+	return a.inCompany("example", "Install the bundled to-do server with a read-only profile, and check that it works", "regate tools example --company acme",
+		func(ctx context.Context, s session, _ []string) error {
+			if err := s.Post(ctx, s.path("/tools/examples/%s/install", admin.ExampleID), nil, nil); err != nil {
+				return err
+			}
+			var smoke admin.Smoke
+			if err := s.Post(ctx, s.path("/tools/examples/%s/smoke", admin.ExampleID), nil, &smoke); err != nil {
+				return err
+			}
+			err := a.show(smoke, func() {
+				table(smoke.Checks, "", "CHECK\tOK\tDETAIL", func(check admin.SmokeCheck) []any { return []any{check.Name, check.OK, check.Message} })
+			})
+			if err == nil && !smoke.OK {
+				return errShown
+			}
+			return err
+		})
+}

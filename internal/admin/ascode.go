@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/review"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+)
+
+// proposeTools returns the company as the document would leave it.
+func (s *Service) proposeTools(t *tenants.Tenant, document *toolset.Document) (*tenants.Tenant, error) {
+	own := t.Unbundled()
+	stored := own.Stored
+	var err error
+	if stored.Toolset, err = stored.Toolset.With(document, func(toolset.Collection, string) toolset.Meta { return toolset.NewMeta(t.ID) }); err != nil {
+		return nil, err
+	}
+	var found governance.Problems
+	for _, profile := range toolset.Oldest(stored.Toolset.Profiles) {
+		for _, binding := range profile.Bindings {
+			if binding.TargetType == "group" {
+				checkGroups(&found, t, "profiles."+profile.ProfileKey+".bindings", binding.TargetID)
+			}
+		}
+	}
+	for _, policy := range toolset.Oldest(stored.Toolset.Policies) {
+		checkGroups(&found, t, "policies."+policy.Name+".selectors", policy.Selectors.ByDimension()["group"]...)
+	}
+	for _, c := range stored.Toolset.Connections {
+		if c.Enabled {
+			err = cmp.Or(err, s.Upstreams.CheckStdio(t, &c.ConnectionSpec))
+		}
+	}
+	return own.With(stored), cmp.Or(found.Refusal(), err)
+}
+
+// DiffTools says who would gain and lose what if the document were applied.
+func (s *Service) DiffTools(ctx context.Context, company string, document *toolset.Document) (review.Diff, error) {
+	current, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return review.Diff{}, err
+	}
+	proposed, err := s.proposeTools(current, document)
+	if err != nil {
+		return review.Diff{}, err
+	}
+	return review.Compare(ctx, current, proposed)
+}
+
+// Applied counts what a document changed.
+type Applied struct {
+	Created int `json:"created"`
+	Updated int `json:"updated"`
+	Removed int `json:"removed"`
+}
+
+// ApplyTools makes the company's connections, profiles and policies those of the document, in one step.
+func (s *Service) ApplyTools(ctx context.Context, by *identity.Credential, company string, document *toolset.Document) (applied Applied, err error) {
+	var old, next *toolset.Set
+	after, err := s.declare(ctx, by, company, func(t *tenants.Tenant, edit *tenants.Edit) error {
+		proposed, err := s.proposeTools(t, document)
+		if err != nil {
+			return err
+		}
+		old, next, applied = t.Tools(), proposed.Tools(), Applied{}
+		for id, c := range old.Connections { // a connection is archived, never deleted
+			if archived := *c; next.Connections[id] == nil {
+				archived.Enabled, archived.Status = false, toolset.Archived
+				next.Connections[id] = &archived
+			}
+		}
+		level(edit, &applied, toolset.Applications, old.Applications, next.Applications)
+		level(edit, &applied, toolset.Connections, old.Connections, next.Connections)
+		level(edit, &applied, toolset.Profiles, old.Profiles, next.Profiles)
+		level(edit, &applied, toolset.Policies, old.Policies, next.Policies)
+		for _, c := range next.Connections {
+			noteEnabled(edit, old, c)
+		}
+		return nil
+	})
+	if err != nil {
+		return applied, err
+	}
+	var settling sync.WaitGroup
+	for id, c := range next.Connections {
+		settling.Go(func() { s.settle(ctx, by, after, cmp.Or(old.Connections[id], &toolset.Connection{}), c) })
+	}
+	settling.Wait()
+	return applied, nil
+}
+
+// level writes only what differs, so that applying a document twice changes nothing.
+func level[T any](edit *tenants.Edit, applied *Applied, collection toolset.Collection, old, next map[string]*T) {
+	for id, object := range governance.InOrder(next) {
+		before, _ := json.Marshal(old[id], json.Deterministic(true)) // both were decoded from JSON
+		now, _ := json.Marshal(object, json.Deterministic(true))
+		switch {
+		case old[id] == nil:
+			applied.Created++
+			save(edit, collection, "created", id, object)
+		case !slices.Equal(before, now):
+			applied.Updated++
+			save(edit, collection, "updated", id, object)
+		}
+	}
+	for id := range governance.InOrder(old) {
+		if next[id] == nil {
+			applied.Removed++
+			save[T](edit, collection, "deleted", id, nil)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package admin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+)
+
+// Connection is one with its health, and the size of its catalog.
+type Connection struct {
+	toolset.Connection `json:",inline"`
+	connections.Health `json:",inline"`
+	ToolCount          int `json:"toolCount"`
+	QuarantinedCount   int `json:"quarantinedCount"`
+}
+
+func (s *Service) describe(set *toolset.Set, all ...*toolset.Connection) []Connection {
+	described, places := make([]Connection, len(all)), map[string]*Connection{}
+	for i, c := range all {
+		described[i], places[c.ID] = Connection{Connection: *c, Health: s.Upstreams.Health(c)}, &described[i]
+	}
+	for _, entry := range set.Entries {
+		if c := places[entry.ConnectionID]; c != nil && !entry.Removed {
+			if c.ToolCount++; entry.Status == toolset.Quarantined {
+				c.QuarantinedCount++
+			}
+		}
+	}
+	return described
+}
+
+// Connections lists those that are not archived.
+func (s *Service) Connections(ctx context.Context, company string) ([]Connection, error) {
+	set, err := s.Tools(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(set, slices.DeleteFunc(toolset.Oldest(set.Connections), func(c *toolset.Connection) bool { return c.Status == toolset.Archived })...), nil
+}
+
+func (s *Service) connection(ctx context.Context, company, id string) (*tenants.Tenant, *toolset.Connection, error) {
+	t, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c := t.Tools().Connections[id]; c != nil {
+		return t, c, nil
+	}
+	return nil, nil, connections.NoSuchConnection(id)
+}
+
+// Connection returns one, archived or not.
+func (s *Service) Connection(ctx context.Context, company, id string) (Connection, error) {
+	t, c, err := s.connection(ctx, company, id)
+	if err != nil {
+		return Connection{}, err
+	}
+	return s.describe(t.Tools(), c)[0], nil
+}
+
+// SaveConnection creates a connection or, given an id, changes one. Enabling it reviews its first catalog.
+func (s *Service) SaveConnection(ctx context.Context, by *identity.Credential, company, id string, patch Patch) (Connection, error) {
+	var old, saved *toolset.Connection
+	after, err := s.declare(ctx, by, company, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
+		verb := "updated"
+		if old = t.Tools().Connections[id]; id == "" {
+			old, verb = &toolset.Connection{Meta: toolset.NewMeta(company)}, "created"
+		} else if old == nil || old.Status == toolset.Archived {
+			return connections.NoSuchConnection(id)
+		}
+		saved = &toolset.Connection{Meta: old.Touched(), Key: old.Key, Promised: old.Promised}
+		if saved.ConnectionSpec, err = patchedConnection(old.ConnectionSpec, patch); err != nil {
+			return err
+		}
+		if id == "" {
+			saved.Key = t.Tools().FreeKey(saved.Name)
+		}
+		err = s.checkConnection(t, saved, id == "" || saved.Enabled)
+		save(edit, toolset.Connections, verb, saved.ID, saved)
+		noteEnabled(edit, t.Tools(), saved)
+		return err
+	})
+	if err != nil {
+		return Connection{}, err
+	}
+	s.settle(ctx, by, after, old, saved)
+	return s.Connection(ctx, company, saved.ID)
+}
+
+// patchedConnection lets enabled and status each follow the other.
+func patchedConnection(old toolset.ConnectionSpec, patch Patch) (toolset.ConnectionSpec, error) {
+	next, err := patched(old, patch)
+	switch setsEnabled, setsStatus := hasKey(patch, "enabled"), hasKey(patch, "status"); {
+	case setsEnabled == setsStatus:
+	case setsStatus:
+		next.Enabled = next.Status == toolset.Active
+	case next.Enabled:
+		next.Status = toolset.Active
+	case old.Enabled:
+		next.Status = toolset.Disabled
+	}
+	return next, err
+}
+
+func (s *Service) checkConnection(t *tenants.Tenant, c *toolset.Connection, mustRun bool) error {
+	var found governance.Problems
+	if c.Check(&found, t.Tools()); len(found) > 0 || !mustRun {
+		return found.Refusal()
+	}
+	return s.Upstreams.CheckStdio(t, &c.ConnectionSpec)
+}
+
+func noteEnabled(edit *tenants.Edit, set *toolset.Set, c *toolset.Connection) {
+	if catalog := set.Catalogs[c.ID]; c.Enabled && catalog != nil && !catalog.Reviewed {
+		reviewed := *catalog
+		reviewed.Reviewed = true
+		edit.Put(toolset.Catalogs.Kind(c.ID), reviewed)
+	}
+}
+
+// settle brings a connection's sessions and catalog in line with a change that is stored.
+func (s *Service) settle(ctx context.Context, by *identity.Credential, t *tenants.Tenant, old, now *toolset.Connection) {
+	moved := old.TransportConfig.URL != now.TransportConfig.URL || old.TransportConfig.TemplateID != now.TransportConfig.TemplateID
+	if moved || old.Enabled && !now.Enabled || now.Status == toolset.Archived {
+		s.Upstreams.Disconnect(now)
+	}
+	if now.Enabled && (moved || t.Tools().Catalogs[now.ID] == nil) {
+		_, _ = s.Upstreams.Refresh(ctx, t.ID, now.ID, by.Author()) // its health tells of a failure, and the timer tries again
+	}
+}
+
+// ArchiveConnection ends a connection for good. Its history stays.
+func (s *Service) ArchiveConnection(ctx context.Context, by *identity.Credential, company, id string) (Connection, error) {
+	return s.SaveConnection(ctx, by, company, id, Patch{"status": []byte(`"` + toolset.Archived + `"`)})
+}
+
+// CheckHealth asks the server. That it is unwell is an answer, and no error.
+func (s *Service) CheckHealth(ctx context.Context, company, id string) (Connection, error) {
+	t, c, err := s.connection(ctx, company, id)
+	if err != nil {
+		return Connection{}, err
+	} else if c.Status == toolset.Archived {
+		return Connection{}, connections.NoSuchConnection(id)
+	}
+	_, _, _ = s.Upstreams.Check(ctx, t, c)
+	return s.describe(t.Tools(), c)[0], nil
+}
+
+// Template is a stdio template, without the host's paths.
+type Template struct {
+	TemplateID    string   `json:"templateId"`
+	Network       bool     `json:"network"`
+	CredentialEnv []string `json:"credentialEnv"`
+}
+
+// Templates lists those that a company may use.
+func (s *Service) Templates(ctx context.Context, company string) (offered []Template, err error) {
+	t, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	for id, template := range governance.InOrder(s.Upstreams.Templates) {
+		if problem, err := t.StdioProblem(id); err != nil {
+			return nil, err
+		} else if problem == "" {
+			offered = append(offered, Template{id, template.Network, template.CredentialEnv})
+		}
+	}
+	return offered, nil
+}

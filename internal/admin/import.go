@@ -1,0 +1,186 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/mcpjson"
+	"github.com/regate/regate/internal/redact"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+)
+
+var (
+	plainHeader = regexp.MustCompile(`(?i)^(user-agent|accept-language|.*-(version|toolsets|readonly|region))$`)
+	usualHeader = regexp.MustCompile(`(?i)^(accept|content-type)$`)
+	placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
+	scheme      = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
+	runsGraph   = regexp.MustCompile(`(?i)\bcodegraph\b`)
+)
+
+// Draft is what becomes of one entry of an mcp.json. It holds no credential.
+type Draft struct {
+	Name string `json:"name"`
+	// Connection is nil for an entry that is not imported. The warnings say why.
+	Connection *toolset.Connection `json:"connection,omitzero"`
+	// Secrets are the names that its inline credentials are stored under.
+	Secrets  []string `json:"secrets"`
+	Warnings []string `json:"warnings"`
+
+	values []string
+}
+
+func (d *Draft) warn(format string, args ...any) {
+	d.Warnings = append(d.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Import reads an mcp.json. With create, it adds the connections, not yet enabled, and their secrets.
+func (s *Service) Import(ctx context.Context, by *identity.Credential, company string, file []byte, create bool) (drafts []*Draft, err error) {
+	servers, err := mcpjson.Parse(file)
+	if err != nil {
+		return nil, refusal.New(refusal.InvalidDocument, "mcpJson: %.500v", err)
+	}
+	change := s.declare
+	if !create {
+		change = s.preview
+	}
+	_, err = change(ctx, by, company, func(t *tenants.Tenant, edit *tenants.Edit) error {
+		set := *t.Tools()
+		set.Connections, drafts = maps.Collect(maps.All(set.Connections)), nil
+		for _, server := range servers {
+			draft := s.draft(t, &set, server)
+			if drafts = append(drafts, draft); draft.Connection == nil {
+				continue
+			}
+			for i, name := range draft.Secrets {
+				if _, err := s.putSecret(edit, company, nil, SecretRequest{Name: name, Value: draft.values[i]}); err != nil {
+					return err
+				}
+			}
+			set.Connections[draft.Connection.ID] = draft.Connection
+			save(edit, toolset.Connections, "created", draft.Connection.ID, draft.Connection)
+		}
+		return nil
+	})
+	return drafts, err
+}
+
+// preview is declare that stores nothing.
+func (s *Service) preview(ctx context.Context, _ *identity.Credential, company string, edit func(*tenants.Tenant, *tenants.Edit) error) (*tenants.Tenant, error) {
+	t, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	return t, edit(t, &tenants.Edit{})
+}
+
+func (s *Service) draft(t *tenants.Tenant, set *toolset.Set, server mcpjson.Server) *Draft {
+	c := &toolset.Connection{Meta: toolset.NewMeta(t.ID), Key: set.FreeKey(server.Name)}
+	c.Name = server.Name
+	d := &Draft{Name: server.Name, Connection: c}
+	switch {
+	case filepath.Base(server.Command) == "regate" || strings.Contains(fmt.Sprint(server.Headers), identity.TokenPrefix):
+		d.warn("this is regate itself, so it stays as it is")
+	case runsGraph.MatchString(server.CommandLine()):
+		d.warn("this reaches CodeGraph directly, past every rule and the audit log; remove it, and bind the repository with `regate up`")
+	case server.Disabled:
+		d.warn("this is disabled, so it is left out")
+	case server.URL != "":
+		d.remote(set, server)
+	default:
+		d.local(s, t, set, server)
+	}
+	if c.Transport == "" {
+		return &Draft{Name: d.Name, Warnings: d.Warnings}
+	}
+	if twin := toolset.Find(set.Connections, func(other *toolset.Connection) bool {
+		same := other.TransportConfig.URL == c.TransportConfig.URL && other.TransportConfig.TemplateID == c.TransportConfig.TemplateID
+		// Two entries of one file may be two accounts on one server.
+		return same && other.Status != toolset.Archived && (t.Tools().Connections[other.ID] != nil || other.Name == c.Name)
+	}); twin != nil {
+		return &Draft{Name: d.Name, Warnings: []string{fmt.Sprintf("this reaches the server of the governed connection %q directly, past every rule and the audit log; remove it", twin.Key)}}
+	}
+	if err := s.checkConnection(t, c, true); err != nil {
+		return &Draft{Name: d.Name, Warnings: []string{"this cannot be imported: " + refusal.From(err).Message}}
+	}
+	return d
+}
+
+// credential moves a value into a secret. One that the client would have filled in is left for an admin to store.
+func (d *Draft) credential(set *toolset.Set, placement, key, value string) {
+	prefix := scheme.FindString(value)
+	name := fmt.Sprintf("%s/%.80s", d.Connection.Key, key)
+	for set.Secret(toolset.SecretRef{SecretName: name}) != nil || slices.Contains(d.Secrets, name) {
+		name += "-2"
+	}
+	d.Connection.CredentialRefs = append(d.Connection.CredentialRefs,
+		toolset.CredentialRef{SecretRef: toolset.SecretRef{SecretName: name}, Placement: placement, Key: key, Prefix: prefix})
+	if value = strings.TrimSpace(value[len(prefix):]); value == "" || placeholder.MatchString(value) {
+		d.warn("%s is not in the file; store it with `regate secret set %s`", key, name)
+		return
+	}
+	d.Secrets, d.values = append(d.Secrets, name), append(d.values, value)
+}
+
+func (d *Draft) remote(set *toolset.Set, server mcpjson.Server) {
+	address, err := url.Parse(server.URL)
+	if err != nil || placeholder.MatchString(address.Host+address.Path) || (redact.Secrets{}).Text(address.Path) != address.Path {
+		d.warn("its URL is malformed, or has a variable or a credential in its host or path; add the connection by hand")
+		return
+	}
+	if password, _ := address.User.Password(); address.User != nil {
+		d.credential(set, toolset.InHeader, "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(address.User.Username()+":"+password)))
+	}
+	query := address.Query()
+	for name := range governance.InOrder(query) {
+		if value := query.Get(name); redact.MayBeCredentialName(name) || placeholder.MatchString(value) || (redact.Secrets{}).Text(value) != value {
+			d.credential(set, toolset.InQuery, name, value)
+			query.Del(name)
+			address.RawQuery = query.Encode()
+		}
+	}
+	c := d.Connection
+	address.User, c.Transport = nil, toolset.RemoteHTTP
+	c.TransportConfig.URL = address.String()
+	for name, value := range governance.InOrder(server.Headers) {
+		if plainHeader.MatchString(name) {
+			c.TransportConfig.Headers = append(c.TransportConfig.Headers, toolset.Header{Name: name, Value: value})
+		} else if !usualHeader.MatchString(name) {
+			d.credential(set, toolset.InHeader, name, value)
+		}
+	}
+}
+
+// local never takes a command from the file: only the operator's templates run.
+func (d *Draft) local(s *Service, t *tenants.Tenant, set *toolset.Set, server mcpjson.Server) {
+	c := d.Connection
+	for id, template := range governance.InOrder(s.Upstreams.Templates) {
+		line := strings.ReplaceAll(strings.Join(template.Args, "\x00"), "{companyId}", t.ID)
+		if problem, _ := t.StdioProblem(id); problem == "" && filepath.Base(template.Command) == filepath.Base(server.Command) && line == strings.Join(server.Args, "\x00") {
+			c.Transport, c.TransportConfig.TemplateID = toolset.LocalStdio, id
+		}
+	}
+	if c.Transport == "" {
+		d.warn("this runs %s, and only the operator's templates may run; have the operator add one to stdioTemplates with the same command and args, then import again",
+			cmp.Or(filepath.Base(server.Command), "nothing"))
+		return
+	}
+	for name, value := range governance.InOrder(server.Env) {
+		if s.Upstreams.MaySet(c.TransportConfig.TemplateID, name) {
+			d.credential(set, toolset.InEnv, name, fmt.Sprint(value))
+		} else {
+			d.warn("the variable %s is left out; the operator can set it in the template, or list it in its credentialEnv", name)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/upstream"
+)
+
+// A slot that has made no progress for this long is stuck.
+const stuckAfter = 5 * time.Minute
+
+// Slots lists a company's runtime slots on this host.
+func (s *Service) Slots(ctx context.Context, company string) ([]connections.Slot, error) {
+	t, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	return s.Upstreams.Slots(ctx, t)
+}
+
+func (s *Service) slot(ctx context.Context, company, id string) (connections.Slot, error) {
+	slots, err := s.Slots(ctx, company)
+	if at := slices.IndexFunc(slots, func(slot connections.Slot) bool { return slot.ID == id }); at >= 0 {
+		return slots[at], nil
+	} else if err != nil {
+		return connections.Slot{}, err
+	}
+	return connections.Slot{}, refusal.New(refusal.NotFound, "there is no runtime slot %s", strict.Quote(id))
+}
+
+// StopSlot ends a slot's process and lifts its restart suppression. With restart, it starts another.
+func (s *Service) StopSlot(ctx context.Context, by *identity.Credential, company, id string, restart bool) (connections.Slot, error) {
+	slot, err := s.slot(ctx, company, id)
+	if err != nil {
+		return slot, err
+	}
+	action := map[bool]string{true: "runtime_slot.restarted", false: "runtime_slot.stopped"}[restart]
+	event, err := audit.NewEvent(company, action, map[string]string{"by": by.Author(), "id": id, "connection": slot.Connection})
+	if err == nil {
+		err = s.Log.Commit(event, nil)
+	}
+	if err != nil {
+		return slot, err
+	}
+	s.Upstreams.StopSlot(ctx, slot, restart)
+	return s.slot(ctx, company, id)
+}
+
+// Alert is something that needs a person, and what they should do.
+type Alert struct {
+	Name     string `json:"name"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+}
+
+// The severities, and the status without a warning.
+const (
+	Critical = "critical"
+	Warning  = "warning"
+	Notice   = "info"
+	Fine     = "ok"
+)
+
+// RuntimeHealth is a company's alerts and counts.
+type RuntimeHealth struct {
+	Status  string         `json:"status"`
+	Alerts  []Alert        `json:"alerts"`
+	Metrics map[string]int `json:"metrics"`
+}
+
+func (h *RuntimeHealth) alert(name, severity, format string, args ...any) {
+	if h.Alerts = append(h.Alerts, Alert{name, severity, fmt.Sprintf(format, args...)}); h.Status != Critical && severity != Notice {
+		h.Status = severity
+	}
+}
+
+// RuntimeHealth asks no server: it reports what was last seen.
+func (s *Service) RuntimeHealth(ctx context.Context, company string) (*RuntimeHealth, error) {
+	h := &RuntimeHealth{Status: Fine, Metrics: map[string]int{"auditWriteFailures": int(s.Log.Failures())}}
+	if !s.Log.Healthy() {
+		h.alert("mcp_runtime_audit_write_failures", Critical, "the audit log cannot be written, so every call is refused; check the database and its disk")
+	}
+	slots, err := s.Slots(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	h.noteSlots(slots)
+	all, err := s.Connections(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	h.noteConnections(all)
+	h.Metrics["pendingApprovals"], err = approvals.CountPending(ctx, s.DB, company, "")
+	return h, err
+}
+
+func (h *RuntimeHealth) noteSlots(slots []connections.Slot) {
+	for _, state := range []string{upstream.Stopped, upstream.Starting, upstream.Running, upstream.Idle, upstream.Failed} {
+		h.Metrics[state+"Slots"] = 0
+	}
+	for _, slot := range slots {
+		switch h.Metrics[slot.Status+"Slots"]++; {
+		case !slot.SuppressedUntil.IsZero():
+			h.alert("mcp_runtime_restart_storm", Critical, "%s keeps failing, and is not restarted for now: %s; mend it, then restart its slot", slot.Connection, slot.LastError)
+		case !slot.BusySince.IsZero() && time.Since(slot.BusySince) > stuckAfter:
+			h.alert("mcp_runtime_stuck_"+slot.Status+"_slot", Critical, "%s has been %s since %s; restart its slot", slot.Connection, slot.Status, slot.BusySince.Format(time.RFC3339))
+		}
+	}
+}
+
+func (h *RuntimeHealth) noteConnections(all []Connection) {
+	h.Metrics["activeConnections"], h.Metrics["quarantinedTools"] = 0, 0
+	for _, c := range all {
+		if !c.Enabled {
+			continue
+		}
+		h.Metrics["activeConnections"]++
+		switch c.Health.Status {
+		case connections.Healthy, connections.Unchecked:
+		case connections.NoSecret:
+			h.alert("mcp_runtime_missing_secret_failures", Warning, "%s: %s", c.Key, c.Message)
+		default:
+			h.alert("mcp_runtime_connection_health_degraded", Warning, "%s", c.Message)
+		}
+		if h.Metrics["quarantinedTools"] += c.QuarantinedCount; c.QuarantinedCount > 0 {
+			h.alert("mcp_catalog_quarantined", Notice, "%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
+		}
+	}
+}

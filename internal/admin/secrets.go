@@ -1,0 +1,101 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+)
+
+const longestSecret = 64 << 10
+
+// SecretRequest stores a value. It is never returned.
+type SecretRequest struct {
+	Name        string `json:"name,omitempty"`
+	Description string `json:"description,omitempty"`
+	Value       string `json:"value"`
+}
+
+// SaveSecret stores a new secret or, given an id, gives one a new value. Connections use it from their next call.
+func (s *Service) SaveSecret(ctx context.Context, by *identity.Credential, company, id string, request SecretRequest) (saved *toolset.Secret, err error) {
+	_, err = s.Tenants.Change(ctx, company, by.Author(), func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
+		old := t.Toolset.Secrets[id]
+		if id != "" && old == nil {
+			return noSuch(toolset.Secrets, id)
+		}
+		if saved, err = s.putSecret(edit, company, old, request); err != nil {
+			return err
+		}
+		if twin := t.Toolset.Secret(toolset.SecretRef{SecretName: saved.Name}); twin != nil && twin != old {
+			return taken("the secret", saved.Name)
+		}
+		return nil
+	})
+	return saved, err
+}
+
+func (s *Service) putSecret(edit *tenants.Edit, company string, old *toolset.Secret, request SecretRequest) (*toolset.Secret, error) {
+	verb := map[bool]string{true: "created", false: "rotated"}[old == nil]
+	old = cmp.Or(old, &toolset.Secret{Meta: toolset.NewMeta(company)})
+	secret := &toolset.Secret{Meta: old.Touched(), Name: cmp.Or(request.Name, old.Name), Description: cmp.Or(request.Description, old.Description), Version: old.Version + 1}
+	// A value from a file or from echo ends in a line break that is no part of it.
+	value, found := strings.TrimRight(request.Value, "\r\n"), governance.Problems{}
+	if found.Name("name", secret.Name); value == "" || len(value) > longestSecret {
+		found.Add("value", "must have 1 to %d bytes", longestSecret)
+	}
+	edit.Put(toolset.Secrets.Kind(secret.ID), secret)
+	edit.Record("secret."+verb, "", map[string]any{"id": secret.ID, "name": secret.Name, "version": secret.Version})
+	edit.Also(func(tx *store.Tx) error { return s.Upstreams.Vault.Put(tx, company, secret.ID, []byte(value)) })
+	return secret, found.Refusal()
+}
+
+// DeleteSecret removes a value for good. Calls that need it are then refused with missing_secret.
+func (s *Service) DeleteSecret(ctx context.Context, by *identity.Credential, company, id string) (old *toolset.Secret, err error) {
+	_, err = s.Tenants.Change(ctx, company, by.Author(), func(t *tenants.Tenant, edit *tenants.Edit) error {
+		if old = t.Toolset.Secrets[id]; old == nil {
+			return noSuch(toolset.Secrets, id)
+		}
+		edit.Delete(toolset.Secrets.Kind(id))
+		edit.Record("secret.deleted", "", map[string]any{"id": id, "name": old.Name})
+		edit.Also(func(tx *store.Tx) error { return s.Upstreams.Vault.Delete(tx, company, id) })
+		return nil
+	})
+	return old, err
+}
+
+// Webhook returns where a company's announcements go.
+func (s *Service) Webhook(ctx context.Context, company string) (*toolset.Webhook, error) {
+	set, err := s.Tools(ctx, company)
+	if err != nil {
+		return nil, err
+	} else if set.Webhooks[""] == nil {
+		return nil, refusal.New(refusal.NotFound, "the company has no webhook; set one with `regate approval webhook`")
+	}
+	return set.Webhooks[""], nil
+}
+
+// SetWebhook replaces the webhook or, with nil, removes it.
+func (s *Service) SetWebhook(ctx context.Context, by *identity.Credential, company string, hook *toolset.Webhook) error {
+	_, err := s.Tenants.Change(ctx, company, by.Author(), func(t *tenants.Tenant, edit *tenants.Edit) error {
+		if hook == nil {
+			edit.Delete(toolset.Webhooks.Kind(""))
+			edit.Record("webhook.deleted", "", map[string]any{})
+			return nil
+		}
+		var found governance.Problems
+		toolset.CheckURL(&found, "url", hook.URL)
+		if t.Tools().Secret(hook.SecretRef) == nil {
+			found.Add("secretId", "or secretName must name a stored secret, to sign with")
+		}
+		edit.Put(toolset.Webhooks.Kind(""), hook)
+		edit.Record("webhook.updated", "", map[string]any{}) // the URL of a chat's webhook is its credential
+		return found.Refusal()
+	})
+	return err
+}

@@ -1,0 +1,200 @@
+// Package connections runs a company's connections: it puts their secrets in place,
+// calls them, keeps their catalogs current, and knows their health.
+package connections
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/fixtures"
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/redact"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/secrets"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+	"github.com/regate/regate/internal/upstream"
+)
+
+// Service is every company's connections.
+type Service struct {
+	Vault     secrets.Vault
+	Templates map[string]config.Template
+
+	settings   config.Config
+	tenants    *tenants.Registry
+	log        *audit.Log
+	logger     zerolog.Logger
+	client     *http.Client
+	supervisor *upstream.Supervisor
+
+	states sync.Map // a *state for each company and connection
+	tokens sync.Map // a *tokenSource for each upstream.Key
+
+	life context.Context
+	end  context.CancelFunc
+	work sync.WaitGroup
+}
+
+// New starts the timer that refreshes catalogs.
+func New(settings config.Config, registry *tenants.Registry, vault secrets.Vault, log *audit.Log, logger zerolog.Logger) *Service {
+	s := &Service{
+		Vault: vault, Templates: fixtures.Templates(settings.StdioTemplates),
+		settings: settings, tenants: registry, log: log, logger: logger, client: upstream.NewClient(settings.UpstreamNetworks()),
+	}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.supervisor = upstream.NewSupervisor(s.client, settings.Limits, upstream.Events{ListChanged: s.refreshSoon, Failed: s.failed})
+	s.work.Go(s.refreshOnTimer)
+	return s
+}
+
+// Close ends every session. Call it once no call is in flight.
+func (s *Service) Close() {
+	s.end()
+	s.supervisor.Close()
+	s.work.Wait()
+}
+
+// Secrets knows every secret of a company, to take them out of results and records.
+func (s *Service) Secrets(ctx context.Context, t *tenants.Tenant) (redact.Secrets, error) {
+	type key struct{}
+	if len(t.Toolset.Secrets) == 0 {
+		return redact.Secrets{}, nil
+	}
+	return tenants.Memo(t, key{}, func() (redact.Secrets, error) {
+		var values []string
+		for id := range t.Toolset.Secrets {
+			value, err := s.Vault.Get(context.WithoutCancel(ctx), t.ID, id)
+			if err != nil {
+				return redact.Secrets{}, err
+			}
+			values = append(values, string(value))
+		}
+		return redact.NewSecrets(values), nil
+	})
+}
+
+// cleaner removes a company's secrets and one route's access token.
+type cleaner struct {
+	secrets redact.Secrets
+	tokens  func() redact.Secrets
+}
+
+func (s *Service) cleaner(ctx context.Context, route *Route) (cleaner, error) {
+	known, err := s.Secrets(ctx, route.tenant)
+	if route.connection.OAuth == nil {
+		return cleaner{secrets: known}, err
+	}
+	return cleaner{known, func() redact.Secrets {
+		entry, _ := s.tokens.Load(route.Key)
+		source, _ := entry.(*tokenSource)
+		return source.issued()
+	}}, err
+}
+
+func (c cleaner) json(text []byte) ([]byte, []string) {
+	clean, found := c.secrets.JSON(text)
+	if c.tokens == nil {
+		return clean, found
+	}
+	clean, more := c.tokens().JSON(clean)
+	return clean, append(found, more...)
+}
+
+func (c cleaner) text(text string) string {
+	if c.tokens != nil {
+		text = c.tokens().Text(text)
+	}
+	return c.secrets.Text(text)
+}
+
+// Call runs a tool, and returns its result with the secrets out, and which kinds those were.
+func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (result jsontext.Value, redacted []string, err error) {
+	clean, err := s.cleaner(ctx, route)
+	if err != nil {
+		return nil, nil, err
+	}
+	if report := call.Progress; report != nil {
+		call.Progress = func(params jsontext.Value) {
+			params, _ = clean.json(params)
+			report(params)
+		}
+	}
+	limit := s.settings.Limits.CallTimeout
+	timed, cancel := context.WithTimeout(ctx, limit.Duration())
+	defer cancel()
+	result, err = s.supervisor.Call(timed, route.Target, call)
+	switch {
+	case err == nil:
+		s.state(route.Key).setHealth(Healthy, "")
+		return complete(clean.json(result))
+	case ctx.Err() != nil:
+		return nil, nil, err
+	case timed.Err() != nil:
+		return nil, nil, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d); the server was told to stop", call.Tool, limit)
+	}
+	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		rejected = &jsonrpc.Error{Code: rejected.Code, Message: clean.text(rejected.Message), Data: rejected.Data}
+		rejected.Data, redacted = clean.json(rejected.Data)
+		return nil, redacted, refusal.New(refusal.UpstreamError, "the server refused the call: %.2000v", rejected).Because(rejected)
+	}
+	failure := describe(route.connection, err, clean)
+	if failure.Code == refusal.UpstreamUnavailable {
+		s.state(route.Key).setHealth(Degraded, failure.Message)
+	}
+	return nil, nil, failure
+}
+
+// complete takes out the stateless revision's marker, which each door sets for its own client.
+func complete(result jsontext.Value, redacted []string) (jsontext.Value, []string, error) {
+	switch kind := jsonrpc.Member(result, "resultType"); string(kind) {
+	case "":
+		return result, redacted, nil
+	case `"complete"`:
+		return jsonrpc.Without(result, "resultType"), redacted, nil
+	}
+	return nil, nil, refusal.New(refusal.UpstreamError, "the server asked the client for input, which regate does not pass on")
+}
+
+// describe says what is wrong with a server, and gives no host path, URL or secret away.
+func describe(c *toolset.Connection, err error, clean cleaner) *refusal.Error {
+	if known, ok := errors.AsType[*refusal.Error](err); ok {
+		return known
+	}
+	code, cause := refusal.UpstreamUnavailable, err.Error()
+	errno, isErrno := errors.AsType[syscall.Errno](err)
+	_, noHost := errors.AsType[*net.DNSError](err)
+	switch stdio := c.Transport == toolset.LocalStdio; {
+	case errors.Is(err, jsonrpc.ErrTooLarge):
+		code, cause = refusal.TooLarge, jsonrpc.ErrTooLarge.Error()
+	case errors.Is(err, upstream.ErrForbiddenAddress):
+		cause = upstream.ErrForbiddenAddress.Error()
+	case stdio && errors.Is(err, os.ErrNotExist):
+		cause = "its program is missing on this host; the operator should check the template " + c.TransportConfig.TemplateID
+	case stdio && errors.Is(err, os.ErrPermission):
+		cause = "its program may not be run; the operator should add it, and its interpreter, to the template's read"
+	case stdio && errors.Is(err, upstream.ErrClosed):
+		cause = "its process ended; the operator's log has its output"
+	case noHost:
+		cause = "its host's name does not resolve"
+	case isErrno:
+		cause = errno.Error()
+	default:
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			cause = request.Err.Error()
+		}
+	}
+	return refusal.New(code, "the connection %q failed: %.500s", c.Key, clean.text(cause)).After(time.Second)
+}

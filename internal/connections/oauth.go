@@ -1,0 +1,70 @@
+package connections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/regate/regate/internal/redact"
+)
+
+// tokenSource keeps one access token, and gets the next when that expires or is rejected.
+type tokenSource struct {
+	client *http.Client
+	fetch  func(context.Context) (*oauth2.Token, error)
+
+	turn    chan struct{} // a lock that a caller can stop waiting for
+	current *oauth2.Token
+	secrets atomic.Pointer[redact.Secrets]
+}
+
+func (s *Service) tokenSource(ctx context.Context, route *Route) (*tokenSource, error) {
+	settings := route.connection.OAuth
+	secret, err := s.secret(ctx, route.tenant, settings.SecretRef, "oauth")
+	grant := &clientcredentials.Config{ClientID: settings.ClientID, ClientSecret: secret, TokenURL: settings.TokenURL, Scopes: settings.Scopes}
+	if settings.Resource != "" {
+		grant.EndpointParams = url.Values{"resource": {settings.Resource}}
+	}
+	source := &tokenSource{client: s.client, fetch: grant.Token, turn: make(chan struct{}, 1)}
+	s.tokens.Store(route.Key, source)
+	return source, err
+}
+
+// Token returns a valid token other than rejected.
+func (t *tokenSource) Token(ctx context.Context, rejected string) (string, error) {
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	if t.current.Valid() && t.current.AccessToken != rejected {
+		return t.current.AccessToken, nil
+	}
+	token, err := t.fetch(context.WithValue(ctx, oauth2.HTTPClient, t.client))
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its body could hold anything
+		return "", fmt.Errorf("its OAuth server answered HTTP %d %.50s; check the client's id and secret", refused.Response.StatusCode, refused.ErrorCode)
+	} else if err != nil {
+		return "", err
+	}
+	known := []string{token.AccessToken}
+	if t.current != nil {
+		known = append(known, t.current.AccessToken) // a call in flight may still echo it
+	}
+	t.current = token
+	t.secrets.Store(new(redact.NewSecrets(known)))
+	return token.AccessToken, nil
+}
+
+func (t *tokenSource) issued() redact.Secrets {
+	if t == nil || t.secrets.Load() == nil {
+		return redact.Secrets{}
+	}
+	return *t.secrets.Load()
+}

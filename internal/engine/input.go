@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/regate/regate/internal/identity"
+)
+
+// Input is the facts of one call. It holds verdicts on paths, never paths.
+type Input struct {
+	Actor         identity.Actor `json:"actor"`
+	Tool          Tool           `json:"tool,omitzero"`
+	Arguments     Arguments      `json:"-"`
+	Now           time.Time      `json:"now"`
+	Repository    *Repository    `json:"repository,omitzero"`
+	Circumstances `json:",inline"`
+}
+
+// Circumstances are the facts that few calls have.
+type Circumstances struct {
+	ArgumentsHash string `json:"argumentsHash,omitempty"`
+	MissingSecret string `json:"missingSecret,omitempty"`
+	// Exhausted is the seconds until each policy's full window has room.
+	Exhausted map[string]int64 `json:"exhausted,omitempty"`
+	Approval  *Approval        `json:"approval,omitzero"`
+	Runtime   *Runtime         `json:"runtime,omitzero"`
+}
+
+// Approval is the action request that a call names or matches. Without one, it counts the agent's pending ones.
+type Approval struct {
+	ID            string `json:"id,omitempty"`
+	Status        string `json:"status,omitempty"`
+	SameAgent     bool   `json:"sameAgent,omitzero"`
+	SameTool      bool   `json:"sameTool,omitzero"`
+	SameArguments bool   `json:"sameArguments,omitzero"`
+	Pending       int    `json:"pending,omitzero"`
+}
+
+// Runtime is why a stdio server cannot be given a process now.
+type Runtime struct {
+	State             string `json:"state"`
+	RetryAfterSeconds int64  `json:"retryAfterSeconds"`
+}
+
+// Tool is the tool that a call names.
+type Tool struct {
+	Name string `json:"name"`
+	// ListedName is set for another server's tool, whose own name is Name.
+	ListedName string `json:"listedName,omitempty"`
+	Ambiguous  bool   `json:"ambiguous,omitzero"`
+	Risk       string `json:"risk,omitempty"`
+	Connection string `json:"connection,omitempty"`
+}
+
+// Repository is what Go found in the bound folder.
+type Repository struct {
+	Problem        string   `json:"problem,omitempty"`
+	Moved          bool     `json:"moved,omitzero"`
+	Unknown        bool     `json:"unknown,omitzero"`
+	Candidates     []string `json:"candidates,omitempty"`
+	Key            string   `json:"key"`
+	IndexPermitted bool     `json:"indexPermitted"`
+}
+
+// value builds the input by hand, because this runs on every call.
+func (in Input) value() ast.Value {
+	input := texts("now", in.Now.UTC().Format(time.RFC3339Nano), "argumentsProblem", in.Arguments.Problem)
+	input.Insert(ast.InternedTerm("actor"), ast.NewTerm(actorValue(in.Actor)))
+	if in.Tool.Name != "" {
+		tool := texts("name", in.Tool.Name, "listedName", in.Tool.ListedName, "risk", in.Tool.Risk, "connection", in.Tool.Connection)
+		if in.Tool.Ambiguous {
+			tool.Insert(ast.InternedTerm("ambiguous"), ast.InternedTerm(true))
+		}
+		input.Insert(ast.InternedTerm("tool"), ast.NewTerm(tool))
+	}
+	if in.Arguments.Given() {
+		input.Insert(ast.InternedTerm("arguments"), in.Arguments.object)
+	}
+	if in.Repository != nil {
+		input.Insert(ast.InternedTerm("repository"), ast.NewTerm(in.Repository.value()))
+	}
+	if c := in.Circumstances; c.ArgumentsHash+c.MissingSecret != "" || c.Exhausted != nil || c.Approval != nil || c.Runtime != nil {
+		value, _ := toValue(c) // plain data always converts
+		more, _ := value.(ast.Object)
+		more.Foreach(input.Insert)
+	}
+	return input
+}
+
+func (r *Repository) value() ast.Value {
+	facts := texts("problem", r.Problem, "key", r.Key)
+	facts.Insert(ast.InternedTerm("moved"), ast.InternedTerm(r.Moved))
+	facts.Insert(ast.InternedTerm("unknown"), ast.InternedTerm(r.Unknown))
+	facts.Insert(ast.InternedTerm("indexPermitted"), ast.InternedTerm(r.IndexPermitted))
+	if len(r.Candidates) > 0 {
+		facts.Insert(ast.InternedTerm("candidates"), ast.NewTerm(ast.MustInterfaceToValue(r.Candidates)))
+	}
+	return facts
+}
+
+func actorValue(a identity.Actor) ast.Value {
+	return texts("companyId", a.CompanyID, "agentId", a.AgentID, "projectId", a.ProjectID,
+		"runId", a.RunID, "routineId", a.RoutineID, "issueId", a.IssueID)
+}
+
+// texts makes an object of keys and values, leaving out the empty values.
+func texts(pairs ...string) ast.Object {
+	object := ast.NewObject()
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			object.Insert(ast.InternedTerm(pairs[i]), ast.StringTerm(pairs[i+1]))
+		}
+	}
+	return object
+}
+
+func init() {
+	ast.InternStringTerm("actor", "companyId", "agentId", "projectId", "runId", "routineId", "issueId", "tool", "name", "risk",
+		"connection", "arguments", "argumentsProblem", "now", "repository", "problem", "key", "moved", "unknown", "indexPermitted",
+		"decision", "reasonCode", "message", "trace", "listedName", "matchedPolicyIds", "slots", "approval", "retryAfterSeconds", "catalog", "instance", "companies")
+}

@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/connections"
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/toolset"
+	"github.com/regate/regate/internal/upstream"
+)
+
+// grant is what may run: on a view, or else on a route.
+type grant struct {
+	entry     *toolset.Entry
+	arguments jsontext.Value
+	view      *codegraph.Target
+	route     *connections.Route
+}
+
+// result is what a tool answered, with what the record says of it.
+type result struct {
+	body    jsontext.Value
+	isError bool
+	outcome Outcome
+}
+
+func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (r result, err error) {
+	if grant.route == nil {
+		var answer codegraph.Answer
+		answer, err = g.CodeGraph.Ask(ctx, grant.view, grant.entry.ToolName, grant.arguments)
+		r = result{answer.Result, answer.IsError, Outcome{
+			ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...), Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
+		}}
+	} else {
+		r.body, r.outcome.ResultRedactions, err = g.Connections.Call(ctx, grant.route, upstream.Call{
+			Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition, Progress: request.Progress,
+		})
+		r.isError, r.outcome.ResultChars = string(jsonrpc.Member(r.body, "isError")) == "true", utf8.RuneCount(r.body)
+	}
+	if _, explained := errors.AsType[*refusal.Error](err); err != nil && !explained && ctx.Err() != nil {
+		err = refusal.New(refusal.Cancelled, "the caller cancelled the call")
+	}
+	return r, err
+}
+
+// longest is the time after which a call without an outcome will never get one.
+func (g *Gateway) longest(grant *grant) time.Duration {
+	if grant.route == nil {
+		return g.CodeGraph.Longest()
+	}
+	return g.Settings.Limits.CallTimeout.Duration() + time.Second
+}

@@ -1,0 +1,252 @@
+package toolset
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/policies"
+)
+
+// The risk levels, and the status that only a catalog entry has.
+const (
+	Read        = "read"
+	Write       = "write"
+	Destructive = "destructive"
+
+	Quarantined = "quarantined"
+)
+
+// Risks are the levels, lowest first.
+var Risks = []string{Read, Write, Destructive}
+
+const (
+	// Clients put their own prefix before a name, within 64 characters.
+	longestListedName = 50
+	mostTools         = 10_000
+)
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// Catalog is where a connection's review stands.
+type Catalog struct {
+	// Reviewed is set once the connection has been enabled with a catalog. From then on, whatever is new is quarantined.
+	Reviewed bool `json:"reviewed"`
+	// Instructions are the server's as last reviewed. Agents get only these.
+	Instructions        string `json:"instructions,omitempty"`
+	PendingInstructions string `json:"pendingInstructions,omitempty"`
+}
+
+// Entry is one tool of a connection.
+type Entry struct {
+	Meta             `json:",inline"`
+	ConnectionID     string `json:"connectionId"`
+	ToolName         string `json:"toolName"`
+	ListedName       string `json:"listedName"`
+	RiskLevel        string `json:"riskLevel"`
+	InferredRisk     string `json:"inferredRiskLevel"`
+	Status           string `json:"status"`
+	QuarantineReason string `json:"quarantineReason,omitempty"`
+	// Removed means that the server no longer lists it. Its status is kept for its return.
+	Removed        bool           `json:"removed,omitzero"`
+	DefinitionHash string         `json:"definitionHash"`
+	Definition     jsontext.Value `json:"definition"`
+	// Reviewed is the last definition that was reviewed, where the present one is not.
+	Reviewed jsontext.Value `json:"reviewedDefinition,omitzero"`
+}
+
+var builtIn = func() map[string]*Entry {
+	entries := map[string]*Entry{}
+	for name := range policies.Tools {
+		entries[name] = &Entry{
+			Meta: Meta{ID: name}, ConnectionID: CodeGraph, ToolName: name, ListedName: name, RiskLevel: Read, InferredRisk: Read, Status: Active, DefinitionHash: name,
+		}
+	}
+	return entries
+}()
+
+// Entry returns one by its id, which for CodeGraph's is the tool's name, or nil.
+func (s *Set) Entry(id string) *Entry { return cmp.Or(builtIn[id], s.Entries[id]) }
+
+// EntriesOf lists a connection's tools by name.
+func (s *Set) EntriesOf(connectionID string) []*Entry {
+	entries := slices.DeleteFunc(slices.Collect(maps.Values(s.Entries)), func(e *Entry) bool { return e.ConnectionID != connectionID })
+	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.ToolName, b.ToolName) })
+	return entries
+}
+
+// ListedName depends on nothing but the key and the name, so that it never changes.
+func ListedName(key, tool string) string {
+	name := key + "__" + tool
+	if len(name) <= longestListedName && !notInName.MatchString(name) {
+		return name
+	}
+	name = notInName.ReplaceAllString(name, "_")
+	return fmt.Sprintf("%.*s_%.4x", longestListedName-9, name, sha256.Sum256([]byte(tool)))
+}
+
+// Discovery is what a refresh changes.
+type Discovery struct {
+	Catalog Catalog
+	Changed []*Entry
+	// Quarantined names what newly awaits review.
+	Quarantined []string
+}
+
+// Discover compares what a server offers with the catalog.
+func (s *Set) Discover(c *Connection, definitions []jsontext.Value, instructions string) (d Discovery, err error) {
+	if len(definitions) > mostTools {
+		return d, fmt.Errorf("the server lists %d tools; the most is %d", len(definitions), mostTools)
+	}
+	before, known := s.Catalogs[c.ID]
+	if known {
+		d.Catalog = *before
+	}
+	first := !known || !before.Reviewed && !c.Enabled
+	d.Catalog.Reviewed = d.Catalog.Reviewed || c.Enabled
+	d.noteInstructions(strings.TrimSpace(instructions), first)
+
+	offered := map[string]bool{}
+	for _, definition := range definitions {
+		entry, err := newEntry(c, definition)
+		if err != nil {
+			return d, err
+		} else if offered[entry.ListedName] {
+			return d, fmt.Errorf("the server lists the tool %s twice", strict.Quote(entry.ToolName))
+		}
+		offered[entry.ListedName] = true
+		d.note(s.Entries[entry.ID], entry, first)
+	}
+	for _, old := range s.EntriesOf(c.ID) {
+		if gone := *old; !offered[old.ListedName] && !old.Removed {
+			gone.Meta, gone.Removed = old.Touched(), true
+			d.Changed = append(d.Changed, &gone)
+		}
+	}
+	return d, nil
+}
+
+func (d *Discovery) noteInstructions(text string, first bool) {
+	switch {
+	case first || text == "" || text == d.Catalog.Instructions:
+		d.Catalog.Instructions, d.Catalog.PendingInstructions = text, ""
+	case text != d.Catalog.PendingInstructions:
+		d.Catalog.PendingInstructions, d.Quarantined = text, append(d.Quarantined, "(instructions)")
+	}
+}
+
+func (d *Discovery) note(old, entry *Entry, first bool) {
+	switch {
+	case old != nil && old.DefinitionHash == entry.DefinitionHash:
+		if back := *old; old.Removed {
+			back.Meta, back.Removed = old.Touched(), false
+			d.Changed = append(d.Changed, &back)
+		}
+		return
+	case old != nil:
+		entry.inherit(old, first)
+	case !first:
+		entry.Status, entry.QuarantineReason = Quarantined, "new_tool"
+	}
+	if entry.InferredRisk == Destructive && entry.Status == Active {
+		entry.Status, entry.QuarantineReason = Quarantined, "destructive"
+	}
+	if d.Changed = append(d.Changed, entry); entry.Status == Quarantined {
+		d.Quarantined = append(d.Quarantined, entry.ToolName)
+	}
+}
+
+// inherit keeps what an admin decided only where it is the stricter choice.
+func (e *Entry) inherit(old *Entry, first bool) {
+	if e.Meta, e.Reviewed = old.Touched(), old.Reviewed; old.Status == Active {
+		e.Reviewed = old.Definition
+	}
+	if old.RiskLevel != old.InferredRisk && slices.Index(Risks, old.RiskLevel) > slices.Index(Risks, e.RiskLevel) {
+		e.RiskLevel = old.RiskLevel
+	}
+	switch {
+	case old.Status == Disabled:
+		e.Status = Disabled
+	case !first || old.Status == Quarantined:
+		e.Status, e.QuarantineReason = Quarantined, cmp.Or(old.QuarantineReason, "definition_changed")
+	default:
+		e.Reviewed = nil
+	}
+}
+
+func newEntry(c *Connection, definition jsontext.Value) (*Entry, error) {
+	var tool struct {
+		Name        string         `json:"name"`
+		Annotations map[string]any `json:"annotations"`
+	}
+	if err := json.Unmarshal(definition, &tool); err != nil {
+		return nil, fmt.Errorf("the server lists a malformed tool: %w", err)
+	}
+	if problem := identity.NameProblem(tool.Name); problem != "" {
+		return nil, fmt.Errorf("the server lists a tool whose name %s %s", strict.Quote(tool.Name), problem)
+	}
+	entry := &Entry{
+		Meta: NewMeta(c.CompanyID), ConnectionID: c.ID, ToolName: tool.Name, ListedName: ListedName(c.Key, tool.Name),
+		InferredRisk: Write, Status: Active,
+	}
+	switch hints := tool.Annotations; { // where they contradict each other, the worse one holds
+	case hints["destructiveHint"] == true:
+		entry.InferredRisk = Destructive
+	case hints["readOnlyHint"] == true && hints["writeHint"] != true:
+		entry.InferredRisk = Read
+	}
+	// One spelling of each string, so that neither the hash nor the search for the name depends on escapes.
+	entry.Definition = definition.Clone()
+	err := entry.Definition.Format(jsontext.PreserveRawStrings(false))
+	sorted := entry.Definition.Clone()
+	err = cmp.Or(err, sorted.Format(jsontext.ReorderRawObjects(true)))
+	entry.ID, entry.RiskLevel = DerivedID(c.ID, tool.Name), entry.InferredRisk
+	entry.DefinitionHash = fmt.Sprintf("%x", sha256.Sum256(append([]byte(c.ID), sorted...)))
+	return entry, err
+}
+
+// ForAgents is the definition as the server sent it, under its listed name.
+func (e *Entry) ForAgents() jsontext.Value {
+	return jsonrpc.Prepend(jsonrpc.Without(e.Definition, "name"), `"name":"`+e.ListedName+`"`) // a listed name needs no escape
+}
+
+// Change is one difference from the reviewed definition.
+type Change struct {
+	Field  string         `json:"field"`
+	Before jsontext.Value `json:"before,omitzero"`
+	After  jsontext.Value `json:"after,omitzero"`
+}
+
+// Changes lists how the definition differs from the one that was reviewed.
+func (e *Entry) Changes() []Change {
+	if e.Reviewed == nil {
+		return nil
+	}
+	return changes("", e.Reviewed, e.Definition)
+}
+
+func changes(field string, before, after jsontext.Value) (all []Change) {
+	var old, next map[string]jsontext.Value
+	if before.Kind() != '{' || after.Kind() != '{' || json.Unmarshal(before, &old) != nil || json.Unmarshal(after, &next) != nil {
+		if slices.Equal(before, after) {
+			return nil
+		}
+		return []Change{{strings.TrimPrefix(field, "."), before, after}}
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		all = append(all, changes(field+"."+key, old[key], next[key])...)
+	}
+	return all
+}

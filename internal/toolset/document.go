@@ -1,0 +1,212 @@
+package toolset
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+// Document is a company's set-up as code. Names stand wherever the API has ids:
+// an application's name, a connection's key, and KEY/TOOL for a catalog entry.
+type Document struct {
+	Applications map[string]ApplicationSpec `json:"applications,omitzero"`
+	Connections  map[string]ConnectionSpec  `json:"connections,omitzero"`
+	Profiles     map[string]ProfileSpec     `json:"profiles,omitzero"`
+	Policies     map[string]PolicySpec      `json:"policies,omitzero"`
+}
+
+// Parse reads a JSON or YAML document. With checks it.
+func Parse(data []byte) (*Document, error) {
+	var document Document
+	if err := strict.File(data, &document); err != nil {
+		return nil, refusal.New(refusal.InvalidDocument, "%v", err)
+	}
+	if document.Applications == nil && document.Connections == nil && document.Profiles == nil && document.Policies == nil {
+		return nil, refusal.New(refusal.InvalidDocument, "the document is empty; to remove everything, write `connections: {}`")
+	}
+	return &document, nil
+}
+
+// Export leaves out archived connections, the catalog's review and the trust rules: those are records of acts.
+func (s *Set) Export() *Document {
+	d := &Document{map[string]ApplicationSpec{}, map[string]ConnectionSpec{}, map[string]ProfileSpec{}, map[string]PolicySpec{}}
+	for _, application := range s.Applications {
+		spec := application.ApplicationSpec
+		spec.Name = ""
+		d.Applications[application.Name] = spec
+	}
+	for _, c := range s.Connections {
+		if spec := c.ConnectionSpec; c.Status != Archived {
+			spec.ApplicationID, spec.Status = s.nameOf("applicationId", spec.ApplicationID), ""
+			spec.mapSecrets(func(ref SecretRef) SecretRef {
+				if secret := s.Secret(ref); secret != nil {
+					return SecretRef{SecretName: secret.Name}
+				}
+				return SecretRef{SecretName: cmp.Or(ref.SecretName, ref.SecretID)}
+			})
+			d.Connections[c.Key] = spec
+		}
+	}
+	for _, profile := range s.Profiles {
+		spec := profile.ProfileSpec
+		spec.ProfileKey, spec.Entries = "", mapEntries(spec.Entries, s.nameOf)
+		d.Profiles[profile.ProfileKey] = spec
+	}
+	for _, policy := range s.Policies {
+		spec := policy.PolicySpec
+		spec.Name, spec.Selectors = "", mapSelectors(spec.Selectors, s.nameOf)
+		d.Policies[policy.Name] = spec
+	}
+	return d
+}
+
+func (s *Set) nameOf(dimension, id string) string {
+	switch {
+	case dimension == "applicationId" && s.Applications[id] != nil:
+		return s.Applications[id].Name
+	case dimension == "connectionId" && s.Connections[id] != nil:
+		return s.Connections[id].Key
+	case dimension == "catalogEntryId" && s.Entries[id] != nil:
+		return s.nameOf("connectionId", s.Entries[id].ConnectionID) + "/" + s.Entries[id].ToolName
+	case dimension == "catalogEntryId":
+		for _, c := range s.Connections {
+			if name := c.Promised[id]; name != "" {
+				return c.Key + "/" + name
+			}
+		}
+	}
+	return id
+}
+
+func (c *ConnectionSpec) mapSecrets(change func(SecretRef) SecretRef) {
+	c.CredentialRefs = slices.Clone(c.CredentialRefs)
+	for i, ref := range c.CredentialRefs {
+		c.CredentialRefs[i].SecretRef = change(ref.SecretRef)
+	}
+	if c.OAuth != nil {
+		c.OAuth = new(*c.OAuth)
+		c.OAuth.SecretRef = change(c.OAuth.SecretRef)
+	}
+}
+
+func mapEntries(entries []ProfileEntry, change func(dimension, value string) string) []ProfileEntry {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		e := &entries[i]
+		for _, value := range []*string{&e.SelectorValue, &e.ApplicationID, &e.ConnectionID, &e.CatalogEntryID} {
+			if e.ID = ""; *value != "" {
+				*value = change(selectorDimensions[e.SelectorType], *value)
+			}
+		}
+	}
+	return entries
+}
+
+// mapSelectors leaves invalid selectors as they are, for Check to refuse.
+func mapSelectors(selectors Selectors, change func(dimension, value string) string) Selectors {
+	var found governance.Problems
+	byDimension := selectors.read(&found)
+	if len(found) > 0 || len(selectors) == 0 {
+		return selectors
+	}
+	for dimension, values := range byDimension {
+		for i, value := range values {
+			values[i] = change(dimension, value)
+		}
+	}
+	return Select(byDimension)
+}
+
+// With returns the set that a document describes. An object that the set has under
+// the same name keeps its id; fresh gives one to any other. The catalog, secrets and trust rules stay.
+func (s Set) With(d *Document, fresh func(Collection, string) Meta) (Set, error) {
+	old, found := s, &governance.Problems{}
+	s.Applications, s.Connections, s.Profiles, s.Policies = map[string]*Application{}, map[string]*Connection{}, map[string]*Profile{}, map[string]*Policy{}
+	for name, spec := range governance.InOrder(d.Applications) {
+		spec.Name = name
+		found.Name("applications", name)
+		meta := metaOf(Find(old.Applications, func(a *Application) bool { return a.Name == name }), fresh(Applications, name))
+		s.Applications[meta.ID] = &Application{meta, spec}
+	}
+	for key, spec := range governance.InOrder(d.Connections) {
+		c := &Connection{Meta: metaOf(old.ConnectionByKey(key), fresh(Connections, key)), Key: key, ConnectionSpec: spec}
+		if KeyOf(key) != key || key == CodeGraph {
+			found.Add("connections", "%s cannot be a key; use %q", strict.Quote(key), (&Set{}).FreeKey(key))
+		}
+		c.Name, c.ApplicationID, c.CredentialRefs = cmp.Or(c.Name, key), s.idOf("applicationId", c.ApplicationID), slices.Clone(c.CredentialRefs)
+		found.Within("connections."+key, func(inner *governance.Problems) { c.Check(inner, &s) })
+		s.Connections[c.ID] = c
+	}
+	profiles, policies := byName(old.Profiles, func(p *Profile) string { return p.ProfileKey }), byName(old.Policies, func(p *Policy) string { return p.Name })
+	for key, spec := range governance.InOrder(d.Profiles) {
+		p := &Profile{metaOf(profiles[key], fresh(Profiles, key)), spec}
+		p.ProfileKey, p.Entries = key, mapEntries(p.Entries, s.idOf)
+		p.keepEntryIDs(profiles[key])
+		found.Within("profiles."+key, func(inner *governance.Problems) { p.Check(inner, &s) })
+		s.Profiles[p.ID] = p
+	}
+	for name, spec := range governance.InOrder(d.Policies) {
+		p := &Policy{metaOf(policies[name], fresh(Policies, name)), spec}
+		if p.Name, p.Selectors = name, mapSelectors(p.Selectors, s.idOf); p.PolicyType == Trust {
+			found.Add("policies."+name, "is a trust rule, which an admin must write as an act of its own; use `regate rule trust`")
+		}
+		found.Within("policies."+name, func(inner *governance.Problems) { p.Check(inner, &s) })
+		s.Policies[p.ID] = p
+	}
+	return s, found.Refusal()
+}
+
+func (p *Profile) keepEntryIDs(old *Profile) {
+	for i := range p.Entries {
+		if p.Entries[i].ID = p.ID + "_" + DerivedID(p.ID, strconv.Itoa(i))[:8]; old != nil && i < len(old.Entries) {
+			p.Entries[i].ID = old.Entries[i].ID
+		}
+	}
+}
+
+func byName[T any](objects map[string]*T, name func(*T) string) map[string]*T {
+	named := map[string]*T{}
+	for object := range maps.Values(objects) {
+		named[name(object)] = object
+	}
+	return named
+}
+
+func metaOf[T interface{ meta() Meta }](old *T, otherwise Meta) Meta {
+	if old == nil {
+		return otherwise
+	}
+	return (*old).meta()
+}
+
+// idOf leaves a name that it does not know, for Check to refuse.
+func (s *Set) idOf(dimension, name string) string {
+	key, tool, _ := strings.Cut(name, "/")
+	switch dimension {
+	case "applicationId":
+		return metaOf(Find(s.Applications, func(a *Application) bool { return a.Name == name }), Meta{ID: name}).ID
+	case "connectionId":
+		return metaOf(s.ConnectionByKey(name), Meta{ID: name}).ID
+	case "catalogEntryId":
+		if c := s.ConnectionByKey(key); c != nil && tool != "" {
+			id := DerivedID(c.ID, tool)
+			c.Promised = maps.Collect(maps.All(c.Promised))
+			c.Promised[id] = tool
+			return id
+		}
+	}
+	return name
+}
+
+// Derived is With's fresh for a bundle, whose objects are stored nowhere and must have the same ids each time.
+func Derived(company string) func(Collection, string) Meta {
+	return func(collection Collection, name string) Meta {
+		return Meta{ID: DerivedID(company, string(collection), name), CompanyID: company}
+	}
+}

@@ -1,0 +1,159 @@
+package toolset
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// KindPrefix starts the kind of each stored object: tools/COLLECTION/ID.
+const KindPrefix = "tools/"
+
+// Collection is one sort of object.
+type Collection string
+
+// The collections. A Document holds the first four.
+const (
+	Applications Collection = "application"
+	Connections  Collection = "connection"
+	Profiles     Collection = "profile"
+	Policies     Collection = "policy"
+	TrustRules   Collection = "trust"
+	Catalogs     Collection = "catalog"
+	Entries      Collection = "entry"
+	Secrets      Collection = "secret"
+	Webhooks     Collection = "webhook"
+)
+
+// Declared lists the collections that a Document, and so a bundle, replaces.
+var Declared = []Collection{Applications, Connections, Profiles, Policies}
+
+// Kind is what one object is stored as.
+func (c Collection) Kind(id string) string { return KindPrefix + string(c) + "/" + id }
+
+// Set is a company's objects, by id. It is shared, so nobody may change it or them.
+type Set struct {
+	Applications map[string]*Application
+	Connections  map[string]*Connection
+	Profiles     map[string]*Profile
+	Policies     map[string]*Policy
+	TrustRules   map[string]*Policy
+	Catalogs     map[string]*Catalog // by connection
+	Entries      map[string]*Entry
+	Secrets      map[string]*Secret
+	Webhooks     map[string]*Webhook // one at most, under ""
+}
+
+// Builder makes the next version of a set. It copies each collection once, when it first changes it.
+type Builder struct {
+	Set    Set
+	copied map[Collection]bool
+}
+
+// Apply stores or, with an empty body, removes one object.
+func (b *Builder) Apply(kind, body string) error {
+	name, id, _ := strings.Cut(strings.TrimPrefix(kind, KindPrefix), "/")
+	collection, s := Collection(name), &b.Set
+	first := !b.copied[collection]
+	if b.copied == nil {
+		b.copied = map[Collection]bool{}
+	}
+	switch b.copied[collection] = true; collection {
+	case Applications:
+		return put(&s.Applications, first, id, body)
+	case Connections:
+		return put(&s.Connections, first, id, body)
+	case Profiles:
+		return put(&s.Profiles, first, id, body)
+	case Policies:
+		return put(&s.Policies, first, id, body)
+	case TrustRules:
+		return put(&s.TrustRules, first, id, body)
+	case Catalogs:
+		return put(&s.Catalogs, first, id, body)
+	case Entries:
+		return put(&s.Entries, first, id, body)
+	case Secrets:
+		return put(&s.Secrets, first, id, body)
+	case Webhooks:
+		return put(&s.Webhooks, first, id, body)
+	}
+	return fmt.Errorf("this regate does not know the kind %q; run a newer one", kind)
+}
+
+func put[T any](objects *map[string]*T, shared bool, id, body string) error {
+	if shared {
+		*objects = maps.Collect(maps.All(*objects))
+	}
+	if delete(*objects, id); body == "" {
+		return nil
+	}
+	(*objects)[id] = new(T)
+	return json.Unmarshal([]byte(body), (*objects)[id])
+}
+
+// IsEmpty reports whether nothing here could bear on a call.
+func (s *Set) IsEmpty() bool {
+	return len(s.Connections)+len(s.Profiles)+len(s.Policies)+len(s.TrustRules) == 0
+}
+
+// Oldest lists objects in the order in which they were made.
+func Oldest[T interface{ meta() Meta }](objects map[string]T) []T {
+	return slices.SortedFunc(maps.Values(objects), func(a, b T) int {
+		return cmp.Or(a.meta().CreatedAt.Compare(b.meta().CreatedAt), cmp.Compare(a.meta().ID, b.meta().ID))
+	})
+}
+
+func (m Meta) meta() Meta { return m }
+
+// Find returns one object that matches, or nil.
+func Find[T any](objects map[string]*T, matches func(*T) bool) *T {
+	for _, object := range objects {
+		if matches(object) {
+			return object
+		}
+	}
+	return nil
+}
+
+// ConnectionByKey passes over archived connections, whose keys are free again.
+func (s *Set) ConnectionByKey(key string) *Connection {
+	return Find(s.Connections, func(c *Connection) bool { return c.Key == key && c.Status != Archived })
+}
+
+// Secret returns the one that a reference names, or nil.
+func (s *Set) Secret(ref SecretRef) *Secret {
+	if ref.SecretID != "" {
+		return s.Secrets[ref.SecretID]
+	}
+	return Find(s.Secrets, func(secret *Secret) bool { return secret.Name == ref.SecretName })
+}
+
+// AllPolicies lists the policies and the trust rules in the order in which they are reported.
+func (s *Set) AllPolicies() []*Policy {
+	all := append(Oldest(s.Policies), Oldest(s.TrustRules)...)
+	slices.SortStableFunc(all, func(a, b *Policy) int { return cmp.Compare(*a.Priority, *b.Priority) })
+	return all
+}
+
+// CredentialsOf returns the references that an agent's calls use, and a key that it has none for.
+func (c *Connection) CredentialsOf(agentID string) (refs []CredentialRef, lacking string) {
+	chosen := map[string]CredentialRef{}
+	for _, ref := range c.CredentialRefs {
+		if mine := ref.AgentID == agentID && agentID != ""; mine || ref.AgentID == "" && chosen[ref.place()].AgentID == "" {
+			chosen[ref.place()] = ref
+		}
+	}
+	for _, ref := range c.CredentialRefs {
+		if used, ok := chosen[ref.place()]; !ok {
+			lacking = ref.Key
+		} else if used == ref {
+			refs = append(refs, ref)
+		}
+	}
+	return refs, lacking
+}

@@ -1,0 +1,242 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/regate/regate/internal/jsonrpc"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	// How long a message that nobody waits for may take, and a stream that has answered may stay open.
+	courtesyTime = 2 * time.Second
+)
+
+// errSessionLost means that the server turned a request away unread, so it can be sent again in a new session.
+var errSessionLost = errors.New("the server no longer knows the session")
+
+// statusError is an HTTP answer that holds no JSON-RPC response.
+type statusError int
+
+func (s statusError) Error() string {
+	text := fmt.Sprintf("it answered HTTP %d %s", int(s), http.StatusText(int(s)))
+	if s == http.StatusUnauthorized || s == http.StatusForbidden {
+		text += "; check the connection's credentials"
+	}
+	return text
+}
+
+// remote sends HTTP requests with a connection's credentials, and never a caller's.
+type remote struct {
+	client   *http.Client
+	endpoint Endpoint
+	maxBytes int
+}
+
+func (r *remote) send(ctx context.Context, method, url string, header http.Header, body []byte) (*http.Response, error) {
+	for renew := ""; ; {
+		request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+		if err != nil {
+			return nil, errors.New("its URL is malformed")
+		}
+		request.Header = header
+		maps.Copy(header, r.endpoint.Header)
+		var token string
+		if r.endpoint.Tokens != nil {
+			if token, err = r.endpoint.Tokens.Token(ctx, renew); err != nil {
+				return nil, err
+			}
+			header.Set("Authorization", "Bearer "+token)
+		}
+		response, err := r.client.Do(request)
+		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || renew != "" {
+			return response, err
+		}
+		_, renew, header = response.Body.Close(), token, header.Clone()
+	}
+}
+
+func postHeader() http.Header {
+	return http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+}
+
+// streamable is the Streamable HTTP transport.
+type streamable struct {
+	remote
+	life   context.Context
+	notify func(jsonrpc.Message)
+	lastID atomic.Int64
+	// These are set while the session opens, and then only read.
+	sessionID, version string
+}
+
+func (t *streamable) headerFor(header http.Header) http.Header {
+	if t.sessionID != "" {
+		header[sessionHeader] = []string{t.sessionID}
+	}
+	if t.version != "" {
+		header[mcp.HeaderProtocolVersion] = []string{t.version}
+	}
+	return header
+}
+
+// Request waits for the result. If ctx ends first, the server is told.
+func (t *streamable) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
+	id := strconv.FormatInt(t.lastID.Add(1), 10)
+	header := t.headerFor(postHeader())
+	if extra, ok := ctx.Value(headersKey{}).(map[string]string); ok {
+		for name, value := range extra {
+			header.Set(name, value)
+		}
+	}
+	// The exchange outlives an answered call, because only a stream that is read to its end keeps its connection.
+	exchange, hangUp := context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, hangUp)()
+	response, err := t.send(exchange, http.MethodPost, t.endpoint.URL, header, jsonrpc.Message{ID: jsontext.Value(id), Method: method, Params: params}.Encode())
+	var result jsontext.Value
+	if err == nil {
+		if method == string(mcp.MethodInitialize) {
+			t.sessionID = response.Header.Get(sessionHeader)
+		}
+		result, err = t.await(response, id)
+	}
+	finish(response, hangUp)
+	if err != nil && ctx.Err() != nil {
+		if !mcp.IsModernProtocol(t.version) { // there, hanging up is the signal
+			go t.offer(cancellation(id))
+		}
+		return nil, context.Cause(ctx)
+	}
+	return result, err
+}
+
+func finish(response *http.Response, hangUp func()) {
+	if response == nil {
+		hangUp()
+		return
+	}
+	drain := func() {
+		defer time.AfterFunc(courtesyTime, hangUp).Stop()
+		_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
+		_ = response.Body.Close()
+		hangUp()
+	}
+	if response.ContentLength < 0 {
+		go drain()
+		return
+	}
+	_ = response.Body.Close()
+	hangUp()
+}
+
+func (t *streamable) await(response *http.Response, id string) (jsontext.Value, error) {
+	status := response.StatusCode
+	for data, err := range jsonrpc.Stream(response, t.maxBytes) {
+		if err != nil {
+			return nil, err
+		}
+		message, err := jsonrpc.Parse(data)
+		// Some servers answer an unknown session with 400, and so is a request that they reject.
+		lost := t.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(data), []byte("session")))
+		switch {
+		case lost:
+			return nil, errSessionLost
+		case err != nil:
+		case message.Method == "" && string(message.ID) == id:
+			return resultOf(message)
+		default:
+			t.receive(message)
+		}
+	}
+	switch {
+	case status == http.StatusNotFound && t.sessionID != "":
+		return nil, errSessionLost
+	case status >= http.StatusMultipleChoices:
+		return nil, statusError(status)
+	}
+	return nil, errNoResponse
+}
+
+var errNoResponse = errors.New("its answer held no MCP response; check that the URL is an MCP endpoint")
+
+func (t *streamable) receive(message jsonrpc.Message) {
+	if message.Method != "" && message.ID != nil {
+		go t.offer(declined(message))
+	} else if message.Method != "" {
+		t.notify(message)
+	}
+}
+
+// Notify sends a notification.
+func (t *streamable) Notify(ctx context.Context, method string) error {
+	return t.post(ctx, t.endpoint.URL, t.headerFor(postHeader()), jsonrpc.Message{Method: method}.Encode())
+}
+
+func (t *streamable) offer(message jsonrpc.Message) {
+	ctx, cancel := context.WithTimeout(context.Background(), courtesyTime)
+	defer cancel()
+	_ = t.post(ctx, t.endpoint.URL, t.headerFor(postHeader()), message.Encode()) // nobody could act on a failure
+}
+
+// post sends a message that has no answer in the response.
+func (r *remote) post(ctx context.Context, url string, header http.Header, body []byte) error {
+	response, err := r.send(ctx, http.MethodPost, url, header, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if _, _ = io.CopyN(io.Discard, response.Body, 4096); response.StatusCode >= http.StatusMultipleChoices {
+		return statusError(response.StatusCode)
+	}
+	return nil
+}
+
+// listen hears what the server says between calls, for as long as it offers that.
+func (t *streamable) listen(reconnected func()) {
+	for wait := time.Second; t.life.Err() == nil; wait = min(2*wait, time.Minute) {
+		response, err := t.send(t.life, http.MethodGet, t.endpoint.URL, t.headerFor(http.Header{"Accept": {"text/event-stream"}}), nil)
+		if err == nil {
+			streams := response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+			if streams && wait > time.Second {
+				reconnected()
+			}
+			for event := range jsonrpc.Events(response.Body, t.maxBytes) {
+				if message, err := jsonrpc.Parse(event.Data); err == nil {
+					t.receive(message)
+				}
+			}
+			if _ = response.Body.Close(); !streams && response.StatusCode < http.StatusInternalServerError {
+				return
+			}
+		}
+		select {
+		case <-time.After(wait):
+		case <-t.life.Done():
+		}
+	}
+}
+
+// leave ends the session on the server's side.
+func (t *streamable) leave() {
+	if t.sessionID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), courtesyTime)
+	defer cancel()
+	if response, err := t.send(ctx, http.MethodDelete, t.endpoint.URL, t.headerFor(http.Header{}), nil); err == nil {
+		_ = response.Body.Close()
+	}
+}

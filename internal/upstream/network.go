@@ -1,0 +1,66 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const mostRedirects = 5
+
+// ErrForbiddenAddress means that a URL led inside the host's own networks.
+var ErrForbiddenAddress = errors.New("its address is loopback, private or link-local, and outside allowedUpstreamNetworks")
+
+var errForeignRedirect = errors.New("it redirects to another host, where its credentials may not go; use that URL")
+
+// Not public, though netip has no name for them. The IPv6 ones carry an IPv4 address inside.
+var reserved = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("168.63.129.16/32"),
+	netip.MustParsePrefix("::/96"), netip.MustParsePrefix("64:ff9b:1::/48"), netip.MustParsePrefix("2001::/32"),
+	netip.MustParsePrefix("2002::/16"), netip.MustParsePrefix("fec0::/10"),
+}
+
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
+// Reachable reports whether a company's URL may lead to an address.
+func Reachable(address netip.Addr, allowed []netip.Prefix) bool {
+	if address = address.Unmap().WithZone(""); nat64.Contains(address) {
+		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
+	holds := func(network netip.Prefix) bool { return network.Contains(address) }
+	return slices.ContainsFunc(allowed, holds) || address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(reserved, holds)
+}
+
+// NewClient judges each address as it is dialled, so that no DNS answer or redirect gets round it.
+// It uses no proxy, which would dial in its place.
+func NewClient(allowed []netip.Prefix) *http.Client {
+	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
+		if parsed, err := netip.ParseAddrPort(address); err != nil || !Reachable(parsed.Addr(), allowed) {
+			return ErrForbiddenAddress
+		}
+		return nil
+	}}
+	return &http.Client{
+		Transport: &http.Transport{
+			DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
+			MaxIdleConns: 1024, MaxIdleConnsPerHost: 256, ReadBufferSize: 32 << 10,
+			// Node closes an idle connection after five seconds, and a call that meets that cannot be sent again.
+			IdleConnTimeout: 4 * time.Second,
+		},
+		CheckRedirect: func(next *http.Request, before []*http.Request) error {
+			switch first := before[0].URL; {
+			case len(before) > mostRedirects:
+				return fmt.Errorf("it redirects more than %d times", mostRedirects)
+			case next.URL.Host != first.Host || next.URL.Scheme != first.Scheme:
+				return errForeignRedirect
+			}
+			return nil
+		},
+	}
+}

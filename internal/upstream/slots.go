@@ -1,0 +1,320 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/config"
+)
+
+// A process that fails this often within the window is not started again until the first failure has left it.
+const (
+	mostFailures  = 3
+	failureWindow = time.Minute
+)
+
+// Why a session ended, or could not begin.
+var (
+	ErrStopped    = errors.New("its process was stopped")
+	ErrSuppressed = errors.New("it keeps failing, so it is not restarted for now")
+	ErrNoSlot     = errors.New("every runtime slot is busy")
+	errSlowStart  = errors.New("it did not answer the handshake within limits.startupTimeoutMs")
+)
+
+// Key is one connection under one credential. No two companies share one.
+type Key struct{ Company, ConnectionID, AgentID string }
+
+// Target is a server that can be called.
+type Target struct {
+	Key
+	Stdio bool
+	// Fingerprint changes with whatever Resolve would return.
+	Fingerprint string
+	Resolve     func(context.Context) (Endpoint, error)
+}
+
+// Events are what a supervisor tells of its sessions. None may block.
+type Events struct {
+	// ListChanged is also told of each new session: the server may have changed since the last.
+	ListChanged func(Key)
+	// Failed gets the end of a process's stderr, which may hold host paths and secrets.
+	Failed func(key Key, err error, stderr string)
+}
+
+// Supervisor keeps one session for each key, and for stdio servers bounds and watches their processes.
+type Supervisor struct {
+	client *http.Client
+	limits config.Limits
+	events Events
+
+	life context.Context
+	end  context.CancelCauseFunc
+	work sync.WaitGroup
+
+	mu    sync.Mutex
+	slots map[Key]*slot
+}
+
+type slot struct {
+	stdio     bool
+	current   *lease // nil while stopped or failed
+	failures  []time.Time
+	lastError error
+	starts    int
+}
+
+// lease is a session, and who is using it.
+type lease struct {
+	session
+	fingerprint string
+	opened      chan struct{} // closed once err is set
+	err         error
+	gone        chan struct{}
+
+	users         int
+	started, used time.Time
+	busySince     time.Time
+	superseded    bool // it ends with its last call
+}
+
+// NewSupervisor opens no session until a call needs one.
+func NewSupervisor(client *http.Client, limits config.Limits, events Events) *Supervisor {
+	s := &Supervisor{client: client, limits: limits, events: events, slots: map[Key]*slot{}}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	return s
+}
+
+// Call runs a tool. It is never sent twice, unless the server turned it away unread.
+func (s *Supervisor) Call(ctx context.Context, target Target, call Call) (result jsontext.Value, err error) {
+	err = s.with(ctx, target, true, func(l *lease) (err error) {
+		result, err = l.call(ctx, call)
+		return err
+	})
+	return result, err
+}
+
+// Discover asks a server for its tools and its instructions.
+func (s *Supervisor) Discover(ctx context.Context, target Target) (tools []jsontext.Value, instructions string, err error) {
+	err = s.with(ctx, target, false, func(l *lease) (err error) {
+		instructions = l.greeting.Instructions
+		tools, err = ListTools(ctx, l)
+		return err
+	})
+	return tools, instructions, err
+}
+
+func (s *Supervisor) with(ctx context.Context, target Target, isCall bool, use func(*lease) error) (err error) {
+	for range 2 {
+		var l *lease
+		if l, err = s.acquire(target, isCall); err != nil {
+			return err
+		}
+		select {
+		case <-l.opened:
+			if err = l.err; err == nil {
+				err = use(l)
+			}
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if errors.Is(err, ErrClosed) && errors.Is(context.Cause(l.life), ErrStopped) {
+			err = ErrStopped
+		}
+		s.release(l, isCall)
+		if !errors.Is(err, errSessionLost) {
+			break
+		}
+		l.end(err)
+	}
+	return err
+}
+
+func (s *Supervisor) acquire(target Target, isCall bool) (*lease, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := context.Cause(s.life); err != nil {
+		return nil, err
+	}
+	place := s.slots[target.Key]
+	if place == nil {
+		place = &slot{}
+		s.slots[target.Key] = place
+	}
+	l := place.current
+	if l == nil || l.life.Err() != nil || l.fingerprint != target.Fingerprint {
+		if _, err := s.obstacle(target, true); err != nil {
+			return nil, err
+		}
+		previous := l
+		l = &lease{fingerprint: target.Fingerprint, opened: make(chan struct{}), gone: make(chan struct{}), started: time.Now(), used: time.Now()}
+		l.life, l.end = context.WithCancelCause(s.life)
+		l.leave, l.listChanged = func() {}, func() { s.events.ListChanged(target.Key) }
+		place.stdio, place.current, place.starts = target.Stdio, l, place.starts+1
+		previous.supersede()
+		s.work.Go(func() { s.run(place, l, target, isCall) })
+	}
+	if l.users++; l.users == 1 {
+		l.busySince = time.Now()
+	}
+	return l, nil
+}
+
+func (l *lease) supersede() {
+	if l == nil {
+		return
+	}
+	if l.superseded = true; l.users == 0 {
+		l.end(ErrStopped)
+	}
+}
+
+func (s *Supervisor) release(l *lease, isCall bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Refreshing the catalog must not keep an idle process alive.
+	if l.users, l.busySince = l.users-1, time.Now(); isCall {
+		l.used = l.busySince
+	}
+	if l.superseded {
+		l.supersede()
+	}
+}
+
+// Obstacle says why a call could not be given a process now, and for how long.
+func (s *Supervisor) Obstacle(target Target) (wait time.Duration, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.obstacle(target, false)
+}
+
+func (s *Supervisor) obstacle(target Target, evict bool) (time.Duration, error) {
+	place := s.slots[target.Key]
+	if !target.Stdio || place != nil && place.isLive() {
+		return 0, nil
+	}
+	if wait := place.suppressedFor(); wait > 0 {
+		return wait, ErrSuppressed
+	}
+	var all, own []*lease
+	for key, other := range s.slots {
+		if other.stdio && other.isLive() {
+			if all = append(all, other.current); key.Company == target.Company {
+				own = append(own, other.current)
+			}
+		}
+	}
+	if len(own) >= s.limits.MaxCompanyRuntimeSlots {
+		all = own
+	} else if len(all) < s.limits.MaxRuntimeSlots {
+		return 0, nil
+	}
+	idle := slices.DeleteFunc(all, func(l *lease) bool { return l.users > 0 })
+	if len(idle) == 0 {
+		return time.Second, ErrNoSlot
+	}
+	if evict {
+		slices.MinFunc(idle, func(a, b *lease) int { return a.used.Compare(b.used) }).end(ErrStopped)
+	}
+	return 0, nil
+}
+
+func (p *slot) isLive() bool { return p.current != nil && p.current.life.Err() == nil }
+
+func (p *slot) suppressedFor() time.Duration {
+	if p == nil || !p.stdio || len(p.failures) < mostFailures {
+		return 0
+	}
+	return failureWindow - time.Since(p.failures[len(p.failures)-mostFailures])
+}
+
+func (s *Supervisor) run(place *slot, l *lease, target Target, announce bool) {
+	defer close(l.gone)
+	ctx, cancel := context.WithTimeoutCause(l.life, s.limits.StartupTimeout.Duration(), errSlowStart)
+	endpoint, err := target.Resolve(ctx)
+	if err == nil {
+		err = l.open(ctx, s.client, endpoint, s.limits.MaxUpstreamMessageBytes)
+	}
+	if cancel(); err != nil {
+		l.end(err)
+		l.err = context.Cause(l.life)
+		s.retire(place, l, target.Key)
+	}
+	close(l.opened)
+	if err == nil {
+		if announce {
+			l.listChanged()
+		}
+		s.watchIdle(l)
+		s.retire(place, l, target.Key)
+	}
+	l.leave()
+}
+
+func (s *Supervisor) watchIdle(l *lease) {
+	idle := s.limits.ProcessIdle.Duration()
+	for l.life.Err() == nil {
+		select {
+		case <-l.life.Done():
+		case <-time.After(idle / 4):
+			s.mu.Lock()
+			if l.users == 0 && time.Since(l.used) > idle {
+				l.end(ErrStopped)
+			}
+			s.mu.Unlock()
+		}
+	}
+}
+
+func (s *Supervisor) retire(place *slot, l *lease, key Key) {
+	cause := context.Cause(l.life)
+	failed := !errors.Is(cause, ErrStopped) && !errors.Is(cause, errSessionLost)
+	s.mu.Lock()
+	if place.current == l {
+		place.current, place.lastError = nil, nil
+	}
+	if failed {
+		place.lastError, place.failures = cause, append(place.failures[max(0, len(place.failures)-mostFailures+1):], time.Now())
+	}
+	s.mu.Unlock()
+	if stderr := ""; failed {
+		if l.stdio != nil {
+			l.stdio.Stop()
+			stderr = l.stdio.Stderr()
+		}
+		s.events.Failed(key, cause, stderr)
+	}
+}
+
+// Stop ends the sessions whose keys match, and forgets their failures. It waits for their processes.
+func (s *Supervisor) Stop(matches func(Key) bool) {
+	var ending []*lease
+	s.mu.Lock()
+	for key, place := range s.slots {
+		if !matches(key) {
+			continue
+		}
+		if place.failures, place.lastError = nil, nil; place.current != nil {
+			if place.current.end(ErrStopped); place.stdio {
+				ending = append(ending, place.current)
+			}
+		}
+	}
+	s.mu.Unlock()
+	for _, l := range ending {
+		<-l.gone
+	}
+}
+
+// Close ends every session.
+func (s *Supervisor) Close() {
+	s.mu.Lock()
+	s.end(ErrStopped)
+	s.mu.Unlock()
+	s.work.Wait()
+}

@@ -1,0 +1,66 @@
+package upstream
+
+import "time"
+
+// A slot's states.
+const (
+	Stopped  = "stopped"
+	Starting = "starting"
+	Running  = "running"
+	Idle     = "idle"
+	Failed   = "failed"
+)
+
+// Status is where one key's session stands.
+type Status struct {
+	State      string
+	PID        int
+	Starts     int
+	Calls      int
+	StartedAt  time.Time
+	LastUsedAt time.Time
+	// Since is when it last made progress.
+	Since           time.Time
+	SuppressedUntil time.Time
+	LastError       error
+}
+
+// Statuses describes each session that a company has had.
+func (s *Supervisor) Statuses(company string) map[Key]Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	statuses := map[Key]Status{}
+	for key, place := range s.slots {
+		if key.Company == company {
+			statuses[key] = place.status()
+		}
+	}
+	return statuses
+}
+
+func (p *slot) status() Status {
+	status := Status{State: Stopped, Starts: p.starts, LastError: p.lastError}
+	if !p.isLive() {
+		if p.lastError != nil {
+			status.State = Failed
+		}
+		if wait := p.suppressedFor(); wait > 0 {
+			status.SuppressedUntil = time.Now().Add(wait).UTC()
+		}
+		return status
+	}
+	l := p.current
+	status.Calls, status.StartedAt, status.LastUsedAt, status.Since = l.users, l.started.UTC(), l.used.UTC(), l.busySince
+	select {
+	case <-l.opened:
+		if status.State, status.LastError = Running, nil; l.users == 0 {
+			status.State = Idle
+		}
+		if l.stdio != nil {
+			status.PID = l.stdio.PID
+		}
+	default:
+		status.State, status.Since = Starting, l.started
+	}
+	return status
+}

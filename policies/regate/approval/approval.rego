@@ -1,0 +1,97 @@
+# METADATA
+# title: Approval
+# description: Whether a call needs a person, and whether it has one's word.
+# schemas:
+#   - input: schema.input
+package regate.approval
+
+import data.regate.narrowing
+import data.regate.rules
+import data.regate.tool
+
+# METADATA
+# description: What stands in the call's way, and what it uses up if nothing does.
+outcome := {"refusals": [_misuse]} if {
+	input.approval
+	_misuse
+} else := {"refusals": [], "approvalId": input.approval.id, "trace": [_approved_step]} if {
+	input.approval.status == "approved"
+} else := {"refusals": []} if {
+	_reasons == []
+} else := {"refusals": [], "slots": _uses(trust), "trace": [_trusted_step(trust)]} if {
+	trust := _trust_rules[0]
+} else := {"refusals": [_refusal("too_many_approvals", message)]} if {
+	input.approval.pending >= _most_pending
+	message := sprintf("this agent has %d calls waiting for approval; wait until some are resolved", [_most_pending])
+} else := {
+	"refusals": [object.union(reason, {"decision": "require_approval"}) | some reason in _reasons],
+	"terms": [policy.config | some policy in _asking],
+}
+
+_most_pending := 100
+
+_reasons := array.flatten([
+	[rules.refusal(policy, "approval_required", message) |
+		some policy in _asking
+		message := sprintf("the policy %q needs a person to approve this call", [policy.name])
+	],
+	narrowing.approvals,
+	[reason | some reason in tool.standing.approvals; not _allowed],
+])
+
+_asking := [policy | some policy in rules.matched; policy.type == "require_approval"]
+
+_allowed if {
+	some policy in rules.matched
+	policy.type == "allow"
+}
+
+_trust_rules := [policy | some policy in rules.matched; policy.type == "trust_rule"; not input.exhausted[policy.id]]
+
+# A trust rule's uses are counted as a rate limit's are, in a window that outlasts it.
+_uses(trust) := [slot |
+	century := 3153600000
+	slot := {
+		"policyId": trust.id,
+		"counter": trust.id,
+		"limit": trust.config.trustRule.approvalThreshold,
+		"windowSeconds": century,
+		"keepSeconds": century,
+	}
+]
+
+_misuse := _refusal("approval_not_found", "this agent has no such action request; call without it to open one") if {
+	input.approval.id
+	not input.approval.sameAgent
+} else := _refusal("signed_arguments_mismatch", message) if {
+	input.approval.id
+	not input.approval.sameTool
+	message := "the action request is for another tool, or the tool's definition has changed; call without it to open one"
+} else := _refusal("signed_arguments_mismatch", message) if {
+	input.approval.id
+	not input.approval.sameArguments
+	message := "the arguments differ from those in the action request; send those, or call without it to open another"
+} else := _refusal(_ended[input.approval.status][0], _ended[input.approval.status][1])
+
+_ended := {
+	"rejected": ["approval_rejected", "a person rejected this call"],
+	"expired": ["approval_expired", "the action request has expired; call without it to open another"],
+	"executed": ["approval_already_used", "this approval has been used, and runs once; call without it to open another"],
+}
+
+_refusal(reason, message) := {"reasonCode": reason, "scope": "call", "rule": "approval", "message": message}
+
+_approved_step := {
+	"scope": "call",
+	"rule": "approval",
+	"effect": "approve",
+	"message": sprintf("a person approved the action request %s", [input.approval.id]),
+}
+
+_trusted_step(trust) := {
+	"scope": "policies",
+	"rule": sprintf("policies.%s", [trust.name]),
+	"policyId": trust.id,
+	"effect": "approve",
+	"message": "this trust rule stands in for a person's approval",
+}

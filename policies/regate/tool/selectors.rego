@@ -1,0 +1,68 @@
+package regate.tool
+
+import data.regate.access
+import data.regate.profiles
+
+# Policies whose first check is for a text are kept by that text, so that a call looks at few.
+_policies := {
+	"always": [policy | some policy in _selecting; not _key_check(policy)],
+	"byValue": _keyed,
+}
+
+_keyed[check.paths[0]][value] contains policy if {
+	some policy in _selecting
+	check := _key_check(policy)
+	some value in check.value
+}
+
+_key_check(policy) := check if {
+	check := policy.checks[0]
+	check.test == "in"
+	count(check.paths) == 1
+	every value in check.value {
+		is_string(value)
+	}
+}
+
+_selecting contains policy if {
+	_granted
+	some dimension, values in _facts
+	some value in values
+	some id in _index.filed[dimension][value]
+	policy := _index.policies[id]
+	every selector, wanted in policy.selectors {
+		_selects(selector, wanted)
+	}
+	not _trusts_another_definition(policy)
+}
+
+_facts := {
+	"any": [""],
+	"catalogEntryId": [entry.id],
+	"toolName": [entry.name, _listed_name],
+	"connectionId": [entry.connectionId],
+	"applicationId": [entry.applicationId],
+	"riskLevel": [entry.risk],
+	"group": access.standing.groups,
+	"agentId": [object.get(input.actor, "agentId", "")],
+	"projectId": [object.get(input.actor, "projectId", "")],
+	"routineId": [object.get(input.actor, "routineId", "")],
+	"issueId": [object.get(input.actor, "issueId", "")],
+}
+
+_listed_name := object.get(input.tool, "listedName", input.tool.name)
+
+_selects(selector, wanted) if {
+	some value in _facts[selector]
+	value in wanted
+}
+
+_selects("toolName", patterns) if {
+	some pattern in patterns
+	profiles.name_matches(pattern, entry.name, _listed_name)
+}
+
+_trusts_another_definition(policy) if {
+	policy.type == "trust_rule"
+	not entry.hash in object.get(policy.config, ["trustRule", "definitionHashes"], [])
+}

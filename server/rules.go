@@ -1,0 +1,173 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+// ruleRoutes are those of profiles and policies.
+func (s *server) ruleRoutes() []Route {
+	ofProfile := func(handle handler) handler { return owned(toolset.Profiles, handle) }
+	saveProfile := taking(func(r *request, patch admin.Patch) (any, error) {
+		return s.Admin.SaveProfile(r.ctx, r.caller, r.company, r.param("id"), patch)
+	})
+	savePolicy := taking(func(r *request, patch admin.Patch) (any, error) {
+		return s.Admin.SavePolicy(r.ctx, r.caller, r.company, r.param("id"), patch)
+	})
+	changeEntry := func(r *request, patch admin.Patch) (any, error) {
+		return s.Admin.ChangeEntry(r.ctx, r.caller, r.company, r.param("id"), patch)
+	}
+	bind := func(bound bool) handler {
+		return taking(func(r *request, body toolset.Binding) (any, error) {
+			return s.Admin.Bind(r.ctx, r.caller, r.company, r.param("id"), body, bound)
+		})
+	}
+	return []Route{
+		on(get, tools+"/profiles", inspect, listing("profiles", func(set *toolset.Set) any { return toolset.Oldest(set.Profiles) })),
+		on(post, tools+"/profiles", administer, creating(saveProfile)),
+		on(patch, "/api/tool-profiles/:id", administer, ofProfile(saveProfile)),
+		on(remove, "/api/tool-profiles/:id", administer, ofProfile(func(r *request) (any, error) {
+			return s.Admin.DeleteProfile(r.ctx, r.caller, r.company, r.param("id"))
+		})),
+		on(post, "/api/tool-profiles/:id/entries", administer, creating(ofProfile(taking(func(r *request, body toolset.ProfileEntry) (any, error) {
+			return s.Admin.AddEntry(r.ctx, r.caller, r.company, r.param("id"), body)
+		})))),
+		on(patch, "/api/tool-profile-entries/:id", administer, ofProfile(taking(changeEntry))),
+		on(remove, "/api/tool-profile-entries/:id", administer, ofProfile(func(r *request) (any, error) { return changeEntry(r, nil) })),
+		on(post, tools+"/profiles/:id/bind", administer, bind(true)),
+		on(post, tools+"/profiles/:id/unbind", administer, bind(false)),
+		on(get, tools+"/profiles/effective/agents/:agentId", inspect, s.effective, "projectId", "routineId", "issueId"),
+
+		on(get, tools+"/policies", inspect, listing("policies", func(set *toolset.Set) any { return set.AllPolicies() })),
+		on(post, tools+"/policies", administer, creating(savePolicy)),
+		on(patch, tools+"/policies/:id", administer, savePolicy),
+		on(remove, tools+"/policies/:id", administer, func(r *request) (any, error) { return s.Admin.DeletePolicy(r.ctx, r.caller, r.company, r.param("id")) }),
+		on(post, tools+"/policy/test", inspect, s.dryRun),
+		on(get, tools+"/runs/:runId/decisions", inspect, s.runDecisions, "before", "limit"),
+	}
+}
+
+// approvalRoutes are those of action requests, trust rules and the webhook.
+func (s *server) approvalRoutes() []Route {
+	const requests = "/api/tool-gateway/action-requests"
+	resolve := func(act func(*admin.Service, context.Context, *identity.Credential, string, admin.Resolution) (*approvals.Request, error)) handler {
+		return taking(func(r *request, body admin.Resolution) (any, error) {
+			body.CompanyID = cmp.Or(body.CompanyID, r.QueryParam("companyId"))
+			return act(s.Admin, r.ctx, r.caller, r.param("id"), body)
+		})
+	}
+	return []Route{
+		on(get, requests, identity.Approve, s.listRequests, "companyId", "status", "before", "limit"),
+		on(get, requests+"/:id", identity.Approve, func(r *request) (any, error) {
+			return s.Admin.ActionRequest(r.ctx, r.caller, r.QueryParam("companyId"), r.param("id"))
+		}, "companyId"),
+		on(post, requests+"/:id/approve", identity.Approve, resolve((*admin.Service).Approve), "companyId"),
+		on(post, requests+"/:id/reject", identity.Approve, resolve((*admin.Service).Reject), "companyId"),
+		on(post, requests+"/:id/extend", identity.Approve, resolve((*admin.Service).Extend), "companyId"),
+		on(post, tools+"/action-requests/:id/trust-rule", administer, creating(taking(func(r *request, body admin.TrustTerms) (any, error) {
+			return s.Admin.Promote(r.ctx, r.caller, r.company, r.param("id"), body)
+		}))),
+		on(post, tools+"/trust-rules", administer, creating(taking(func(r *request, body toolset.PolicySpec) (any, error) {
+			return s.Admin.WriteTrustRule(r.ctx, r.caller, r.company, body)
+		}))),
+		on(post, tools+"/trust-rules/:id/revoke", administer, taking(func(r *request, body admin.Resolution) (any, error) {
+			return s.Admin.RevokeTrustRule(r.ctx, r.caller, r.company, r.param("id"), body.Reason)
+		})),
+		on(get, tools+"/webhook", administer, func(r *request) (any, error) { return s.Admin.Webhook(r.ctx, r.company) }),
+		on(put, tools+"/webhook", administer, taking(func(r *request, body toolset.Webhook) (any, error) {
+			return body, s.Admin.SetWebhook(r.ctx, r.caller, r.company, &body)
+		})),
+		on(remove, tools+"/webhook", administer, func(r *request) (any, error) {
+			return map[string]bool{"deleted": true}, s.Admin.SetWebhook(r.ctx, r.caller, r.company, nil)
+		}),
+	}
+}
+
+func (s *server) effective(r *request) (any, error) {
+	actor, err := r.caller.ActAs(identity.Actor{
+		CompanyID: r.company, AgentID: r.param("agentId"), ProjectID: r.QueryParam("projectId"), RoutineID: r.QueryParam("routineId"), IssueID: r.QueryParam("issueId"),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.Admin.Effective(r.ctx, actor)
+}
+
+// dryRunBody is the dry run's, but for "request".
+type dryRunBody struct {
+	CompanyID string `json:"companyId"`
+	Actor     struct {
+		ActorType string `json:"actorType"`
+		ActorID   string `json:"actorId"`
+		AgentID   string `json:"agentId"`
+	} `json:"actor"`
+	RunContext identity.Actor `json:"runContext"`
+}
+
+// dryRun is the explain route in the older gateway's shape.
+func (s *server) dryRun(r *request) (any, error) {
+	var body dryRunBody
+	var call struct {
+		ToolName   string `json:"toolName"`
+		ApprovalID string `json:"approvedActionRequestId"`
+	}
+	asked, err := r.bodyExcept("request", &body)
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := strict.JSONExcept(asked, "arguments", &call)
+	switch {
+	case err != nil:
+		return nil, invalid("request: %v", err)
+	case call.ToolName == "":
+		return nil, invalid("request.toolName is required")
+	case cmp.Or(body.CompanyID, r.company) != r.company:
+		return nil, invalid("companyId is %s, but the path names %s", strict.Quote(body.CompanyID), strict.Quote(r.company))
+	}
+	actor := body.RunContext
+	actor.CompanyID, actor.AgentID = r.company, cmp.Or(body.Actor.AgentID, body.Actor.ActorID)
+	request := gateway.Request{Caller: r.caller, Claimed: actor, Tool: call.ToolName, Arguments: orNone(arguments), ApprovalID: call.ApprovalID}
+	return under("decision")(s.Gateway.Explain(r.ctx, request, gateway.Detail{}))
+}
+
+func orNone(arguments jsontext.Value) jsontext.Value {
+	if arguments == nil {
+		return noArguments
+	}
+	return arguments
+}
+
+// runDecisions is a run's timeline, oldest first. A longer one is paged backwards with before.
+func (s *server) runDecisions(r *request) (any, error) {
+	limit, err := r.number("limit", LargestPage, LargestPage)
+	if err != nil {
+		return nil, err
+	}
+	filter := audit.Filter{CompanyID: r.company, RunID: r.param("runId"), Before: r.QueryParam("before"), DecisionsOnly: true}
+	events, err := s.Admin.Log.List(r.ctx, filter, int(limit)+1)
+	more := len(events) > int(limit)
+	events = events[:min(len(events), int(limit))]
+	slices.Reverse(events)
+	return map[string]any{"runId": filter.RunID, "decisions": events, "hasEarlier": more}, err
+}
+
+func (s *server) listRequests(r *request) (any, error) {
+	company, companyErr := r.named()
+	limit, limitErr := r.number("limit", defaultPage, LargestPage)
+	if err := errors.Join(companyErr, limitErr); err != nil {
+		return nil, err
+	}
+	return under("actionRequests")(s.Admin.Approvals.List(r.ctx, company, r.QueryParam("status"), r.QueryParam("before"), int(limit)))
+}

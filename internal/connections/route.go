@@ -186,7 +186,7 @@ func (s *Service) program(route *Route, credentials map[string]string) (*process
 	}
 	spec := &process.Spec{
 		Path: path, Args: fill(template.Args...), Dir: home, Network: template.Network,
-		Read: append(fill(template.Read...), path), Write: append(fill(template.Write...), home),
+		Read: append(fill(template.Read...), withInterpreter(path)...), Write: append(fill(template.Write...), home),
 		Env: []string{"HOME=" + home, "TMPDIR=" + home, "LANG=C.UTF-8", "PATH=" + cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")},
 	}
 	for name, value := range template.Env {
@@ -196,4 +196,22 @@ func (s *Service) program(route *Route, credentials map[string]string) (*process
 		spec.Env = append(spec.Env, name+"="+value)
 	}
 	return spec, err
+}
+
+// withInterpreter adds to a script what its first line names, without which it could not start.
+func withInterpreter(program string) []string {
+	needed, start := []string{program}, make([]byte, 256)
+	if file, err := os.Open(program); err == nil {
+		_, _ = file.Read(start) // what cannot be read cannot be a script
+		_ = file.Close()
+	}
+	line, _, _ := strings.Cut(string(start), "\n")
+	if words, isScript := strings.CutPrefix(line, "#!"); isScript {
+		for word := range strings.FieldsSeq(words) {
+			if interpreter, err := exec.LookPath(word); err == nil {
+				needed = append(needed, interpreter)
+			}
+		}
+	}
+	return needed
 }

@@ -27,9 +27,9 @@ decision := object.union_n([
 #   The part of the answer that depends on the call, and so is never
 #   remembered. The commit takes the `slots` and the approval that it names.
 # entrypoint: true
-verdict := _refused(_denials, {}) if {
+verdict := _refused(_denials, _common, {}) if {
 	_denials != []
-} else := _refused(_delays, {"slots": rules.slots, "approval": approval.outcome}) if {
+} else := _refused(_delays, _common, {"slots": rules.slots, "approval": approval.outcome}) if {
 	_delays != []
 } else := {
 	"decision": "allow",
@@ -49,16 +49,15 @@ verdict := _refused(_denials, {}) if {
 
 _codegraph_keys := {"projectKey", "appliedScopes", "allowedTools", "deniedTools", "effectiveTools"}
 
-_refused(refusals, needs) := object.union(needs, {
+_common := {"allowed": false, "arguments": arguments.sanitized, "matchedPolicyIds": _matched_ids, "trace": _match_steps}
+
+_refused(refusals, common, needs) := object.union_n([common, needs, {
 	"decision": object.get(refusals[0], "decision", "deny"),
-	"allowed": false,
 	"reasonCode": refusals[0].reasonCode,
 	"message": refusals[0].message,
 	"retryAfterSeconds": object.get(refusals[0], "retryAfterSeconds", 0),
-	"arguments": arguments.sanitized,
-	"matchedPolicyIds": _matched_ids,
-	"trace": array.concat(_match_steps, [object.union(refusal, {"effect": "refuse"}) | some refusal in refusals]),
-})
+	"trace": array.concat(common.trace, [object.union(refusal, {"effect": "refuse"}) | some refusal in refusals]),
+}])
 
 # What no waiting would mend.
 _denials := tool.standing.refusals if {
@@ -99,7 +98,7 @@ _delays := [] if {
 }
 
 _runtime_sentences := {
-	"runtime_restart_suppressed": "the server keeps failing, and is not restarted for %d seconds; an admin can restart it",
+	"runtime_restart_suppressed": "the server keeps failing, and stays down for %d seconds unless an admin restarts it",
 	"runtime_capacity": "every runtime slot is busy; try again in %d seconds",
 }
 

@@ -70,7 +70,7 @@ _targets := array.flatten([
 	],
 ])
 
-_offered := {tool |
+_offered contains tool if {
 	some connection in _index.connections
 	connection.enabled
 	not _cannot_run(connection)

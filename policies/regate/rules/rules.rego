@@ -72,10 +72,10 @@ _by_rank[policy.rank] := policy if {
 }
 
 _applies(policy) if {
+	not _trusts_other_arguments(policy)
 	every check in policy.checks {
 		_holds(check.test, check, policy)
 	}
-	not _trusts_other_arguments(policy)
 }
 
 _trusts_other_arguments(policy) if policy.config.trustRule.argumentsHash != object.get(input, "argumentsHash", "")
@@ -117,9 +117,10 @@ _found(check) := [value |
 # Wrapping a value in a list must not get it past a policy that restricts, nor into one that permits.
 _texts(value, _) := [value] if is_string(value)
 
-_texts(value, type) := [_text(inner) | walk(value, [_, inner])] if {
+_texts(value, type) := texts if {
 	not is_string(value)
 	not type in {"allow", "trust_rule"}
+	texts := [_text(inner) | walk(value, [_, inner])]
 }
 
 _text(value) := value if {

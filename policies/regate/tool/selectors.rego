@@ -57,8 +57,8 @@ _selects(selector, wanted) if {
 	value in wanted
 }
 
-_selects("toolName", patterns) if {
-	some pattern in patterns
+_selects("toolName", wanted) if {
+	some pattern in wanted
 	profiles.name_matches(pattern, entry.name, _listed_name)
 }
 

@@ -97,7 +97,7 @@ _upstream_refusal := _refusal("ambiguous_tool", "call", "tool", message) if {
 	message := sprintf("%s is disabled in the catalog; an admin can enable it", [input.tool.listedName])
 } else := _refusal("deny_default", "profile:company", "profiles", message) if {
 	profiles.bound == []
-	message := sprintf("no profile is bound to this agent; an admin can bind one that includes %s", [input.tool.listedName])
+	message := sprintf("this agent has no profile; an admin can bind one that includes %s", [input.tool.listedName])
 } else := [step | some step in _profile_steps; step.reasonCode][0]
 
 _connection := _index.connections[entry.connectionId]

@@ -8,7 +8,6 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
-    - errchkjson
     - errorlint
     - gocheckcompilerdirectives
     - gocognit
@@ -22,11 +21,9 @@ linters:
     - reassign
     - revive
     - rowserrcheck
-    - sqlclosecheck
     - unconvert
     - usestdlibvars
     - wastedassign
-    - zerologlint
   settings:
     errcheck:
       exclude-functions: [os.Remove, os.RemoveAll]

@@ -44,14 +44,14 @@ codegraph: build
 $(NODE_MODULES): test/package.json test/package-lock.json
 	cd test && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 
-# These two take minutes to compile, so a copy that is installed already will do.
+# These two take minutes to compile, so USE_OPA and USE_REGISTRY can name programs that are built already.
 $(TOOLS)/opa-$(OPA_VERSION):
 	mkdir -p $(TOOLS)/bin && rm -f $(OPA) $(TOOLS)/opa-*
-	if opa version 2>/dev/null | grep -qx 'Version: $(OPA_VERSION)'; then cp "$$(command -v opa)" $(OPA); \
+	if [ -n "$(USE_OPA)" ]; then cp "$(USE_OPA)" $(OPA); \
 	else CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install github.com/open-policy-agent/opa@v$(OPA_VERSION); fi
 	touch $@
 
 $(TOOLS)/bin/registry:
 	mkdir -p $(@D)
-	if command -v docker-registry; then cp "$$(command -v docker-registry)" $@; \
+	if [ -n "$(USE_REGISTRY)" ]; then cp "$(USE_REGISTRY)" $@; \
 	else CGO_ENABLED=0 GOBIN=$(@D) go install github.com/distribution/distribution/v3/cmd/registry@v$(REGISTRY_VERSION); fi

@@ -191,7 +191,7 @@ func (m *Mirror) enter(source *os.Root) error {
 		return err
 	}
 	defer itself.Close()
-	if real, err := realPath(itself); err != nil || real != m.Source {
+	if place, err := realPath(itself); err != nil || place != m.Source {
 		return errors.Join(ErrMoved, err)
 	}
 	if m.rootInfo, err = itself.Stat(); err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/regate/regate/internal/strict"
 )
 
-// TokenVariable, where it is set, is the operator's token in place of the file's.
+// TokenVariable holds the operator's token, where it is set, in place of the file.
 const TokenVariable = "REGATE_OPERATOR_TOKEN"
 
 // A client holds the lock for an instant, to see whether a service does.

@@ -157,3 +157,11 @@ func TestVerifyFindsAnEditedRemovedOrReorderedRecord(t *testing.T) {
 		h.CLI(t, "audit", "verify", "--data", dataDir).Fails("BROKEN", problem)
 	}
 }
+
+func TestDataFromANewerRegateIsLeftAlone(t *testing.T) {
+	s := h.Start(t, nil)
+	s.Stop().OK()
+	_, err := openDatabase(t, s.DataDir).Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
+	h.Check(t, err)
+	h.CLI(t, "serve", "--data", s.DataDir, "--listen", "127.0.0.1:0").Fails("run a newer regate")
+}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -138,4 +139,23 @@ func TestABundleIsPushedToAndPulledFromARealRegistry(t *testing.T) {
 	h.CLI(t, "bundle", "push", h.File(t, "b.tar.gz", newSigner(t).marked(3)), reference).OK()
 	complains(t, s, "no trusted public key")
 	serves(t, s, 2)
+}
+
+func TestASourceThatIsDownIsAskedLessAndLessOften(t *testing.T) {
+	polls := make(chan time.Time, 1000)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		polls <- time.Now()
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer web.Close()
+	newSigner(t).serve(h.Object{"url": web.URL, "poll": "50ms"})
+	h.Eventually(t, "it has polled four times", func() bool { return len(polls) >= 4 })
+	// A busy host can only make a wait longer.
+	for last, least := <-polls, 90*time.Millisecond; least < 400*time.Millisecond; least *= 2 {
+		next := <-polls
+		if next.Sub(last) < least {
+			t.Errorf("it waited %v, want at least %v", next.Sub(last), least)
+		}
+		last = next
+	}
 }

@@ -12,7 +12,8 @@ import (
 // pasted is a client made from the block that `up` printed.
 func pasted(t *testing.T, printed string) h.Client {
 	t.Helper()
-	for _, entry := range h.Parse([]byte(printed[strings.Index(printed, "\n{"):])).At("mcpServers").Value.(h.Object) {
+	_, block, _ := strings.Cut(printed, "configuration:")
+	for _, entry := range h.Parse([]byte(block)).At("mcpServers").Value.(h.Object) {
 		server := h.JSON{Value: entry}
 		return h.Connect(t, strings.TrimSuffix(server.Str("url"), "/mcp"), "").With("Authorization", server.Str("headers.Authorization"))
 	}

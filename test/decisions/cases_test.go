@@ -2,6 +2,7 @@ package decisions_test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	h "github.com/regate/regate/test/harness"
@@ -45,4 +46,11 @@ func TestTheInstanceScopeNarrowsEveryCompany(t *testing.T) {
 	s.Config["defaults"] = h.Object{"enabled": false}
 	s.Restart()
 	agent.Call("codegraph_files", nil).Refused(403, "instance_defaults_disabled")
+}
+
+func TestOPACheckHoldsThePolicyToItsSchemas(t *testing.T) {
+	const header = "# METADATA\n# schemas:\n#   - input: schema.input\n#   - data.instance: schema.instance\n#   - data.company: schema.company\npackage typo\n\n"
+	typos := []string{"input.actor.agentID", "data.instance.autoindex", "data.company.governance.enabld"}
+	rules := h.File(t, "typo.rego", header+"wrong if "+strings.Join(typos, "\n\nwrong if "))
+	h.Command{Path: h.Tool(t, "opa"), Args: []string{"check", "--strict", "--schema", h.Root("schemas"), rules}}.Run(t).Fails(typos...)
 }

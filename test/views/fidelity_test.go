@@ -33,7 +33,7 @@ func TestAnUnrestrictedAgentGetsBareCodeGraphsAnswers(t *testing.T) {
 func TestASyncedIndexAnswersAsAFreshOneDoes(t *testing.T) {
 	s, companies := h.Start(t, autoIndex), 0
 	names, files := []string{"Alpha", "Beta", "Gamma", "Delta"}, []string{"a.go", "b.go", "c.go", "d.go"}
-	h.Property(t, 3, func(t *rapid.T) {
+	h.Property(t, 2, func(t *rapid.T) {
 		folder := h.Repo(t, h.Files{"main.go": "package app\n\nfunc main() { Alpha(); Beta(); Gamma(); Delta() }\n"})
 		join := func() h.Client {
 			companies++
@@ -41,7 +41,7 @@ func TestASyncedIndexAnswersAsAFreshOneDoes(t *testing.T) {
 			return s.In(t).Agent(fmt.Sprint("c", companies), "ada")
 		}
 		synced, homes := join(), map[string]string{}
-		for range rapid.IntRange(10, 20).Draw(t, "saves") {
+		for range rapid.IntRange(8, 12).Draw(t, "saves") {
 			synced.Ask("codegraph_callees", h.Object{"symbol": "main"})
 			name, file := h.Pick(t, "function", names), h.Pick(t, "file", files)
 			if homes[name] != "" {

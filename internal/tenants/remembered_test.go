@@ -1,0 +1,55 @@
+package tenants_test
+
+import (
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/tenants"
+	h "github.com/regate/regate/test/harness"
+)
+
+func TestRememberedAndFreshVerdictsAreEqualAsTheClockMoves(t *testing.T) {
+	sources, err := bundles.ReadSources([]string{h.Root("examples", "rules")}, 1<<20) // which read the clock and the arguments
+	h.Check(t, err)
+	release, err := sources.Release(t.Context(), h.Patience)
+	h.Check(t, err)
+	host, err := tenants.NewHost(config.Config{AutoIndex: true, DataDir: h.Dir(t)})
+	h.Check(t, err)
+	folders, reasons := h.TreeFolders(t), map[string]bool{}
+
+	h.Property(t, 25, func(t *rapid.T) {
+		written, _ := h.RandomDocument(t, folders)
+		document, err := governance.Parse(h.Encode(written))
+		h.Check(t, err)
+		tenant, now := host.Tenant("acme", tenants.Stored{Governance: document}, release), time.Date(2030, 12, 16, 0, 0, 0, 0, time.UTC)
+		// Few actors and tools, so that most calls meet what an earlier one left.
+		agents, tools := []string{h.Pick(t, "agent", h.Agents), "stranger"}, []string{h.Pick(t, "tool", h.ToolNames), "codegraph_search"}
+		for range 10 {
+			now = now.Add(time.Duration(rapid.IntRange(1, 13).Draw(t, "hours")) * time.Hour)
+			tool := h.Pick(t, "tool", tools)
+			facts, err := tenant.Gather(tenants.Question{
+				Actor: identity.Actor{CompanyID: "acme", AgentID: h.Pick(t, "agent", agents), ProjectID: h.Pick(t, "project", h.Projects[1:])},
+				Tool:  tool, Now: now, Arguments: engine.ParseArguments(h.Encode(h.Questions(h.Pick(t, "symbol", []string{"Parse", "payroll", ""}))[tool])),
+			})
+			remembered := tenant.Judge(facts, err)
+			fresh, _, err := tenant.FreshVerdict(facts.Input)
+			h.Check(t, err)
+			h.Equal(t, "the verdict", shown(remembered), shown(fresh))
+			reasons[fresh.ReasonCode] = true
+		}
+	})
+	for _, reason := range []string{"allowed", "outside_working_hours", "denied_term", "invalid_arguments", "tool_not_allowed"} {
+		h.Equal(t, "some call is "+reason, reasons[reason], true)
+	}
+}
+
+func shown(v engine.Verdict) []string {
+	return []string{v.Decision, v.ReasonCode, v.Message, string(v.Arguments.Canonical()), string(v.Trace)}
+}

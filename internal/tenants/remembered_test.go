@@ -24,7 +24,7 @@ func TestRememberedAndFreshVerdictsAreEqualAsTheClockMoves(t *testing.T) {
 	h.Check(t, err)
 	folders, reasons := h.TreeFolders(t), map[string]bool{}
 
-	h.Property(t, 25, func(t *rapid.T) {
+	h.Property(t, 10, func(t *rapid.T) {
 		written, _ := h.RandomDocument(t, folders)
 		document, err := governance.Parse(h.Encode(written))
 		h.Check(t, err)

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -157,7 +158,7 @@ func (l *Log) run() {
 	var unwritten []*entry
 	for range l.wake {
 		l.mu.Lock()
-		batch, closed := append(unwritten, l.queue...), l.closed
+		batch, closed := slices.Concat(unwritten, l.queue), l.closed
 		l.queue = nil
 		l.mu.Unlock()
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -77,7 +78,7 @@ const longestNumber = 400
 func readNumber(in *jsontext.Decoder, digits string) (ast.Value, error) {
 	exponent := 0
 	var err error
-	if at := bytes.IndexAny([]byte(digits), "eE"); at >= 0 {
+	if at := strings.IndexAny(digits, "eE"); at >= 0 {
 		exponent, err = strconv.Atoi(digits[at+1:])
 	}
 	if err != nil || len(digits) > longestNumber || exponent > longestNumber || exponent < -longestNumber {

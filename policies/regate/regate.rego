@@ -102,8 +102,9 @@ _runtime_sentences := {
 	"runtime_capacity": "every runtime slot is busy; try again in %d seconds",
 }
 
-_missing_secrets := [{"reasonCode": "missing_secret", "scope": "connection", "rule": "credentialRefs", "message": text} |
+_missing_secrets := [refusal |
 	text := sprintf("the connection has no secret for %s; an admin can store one", [input.missingSecret])
+	refusal := {"reasonCode": "missing_secret", "scope": "connection", "rule": "credentialRefs", "message": text}
 ]
 
 _matched_ids := [policy.id | some policy in rules.matched]

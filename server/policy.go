@@ -39,7 +39,7 @@ func (s *server) replay(r *request) (any, error) {
 		return nil, err
 	}
 	var body admin.ReplayRequest
-	if err := strict.JSON(data, &body); err != nil {
+	if err := strict.JSON(data, &body); err != nil && len(data) > 0 {
 		return nil, invalid("%v", err)
 	}
 	return s.Admin.Replay(r.ctx, r.caller, body)

@@ -3,9 +3,12 @@ package redact
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -20,7 +23,7 @@ const (
 )
 
 var (
-	neverEscaped   = regexp.MustCompile(`[A-Za-z0-9_.-]+`)
+	mayBeEscaped   = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 	credentialName = regexp.MustCompile(`(?i)^(x[-_]?)?((proxy[-_]?)?authorization|cookie|passw(or)?d|passphrase|credentials?|token|secret|` +
 		`(access|refresh|auth|api|bearer|private|session)[-_]?token|(api|private|secret|access)[-_]?key|(client|api)[-_]?secret)$`)
 )
@@ -36,32 +39,46 @@ func MayBeCredentialName(name string) bool { return credentialLike.MatchString(n
 // Secrets removes known values, and the formats too. The zero value knows none.
 type Secrets struct {
 	// A probe is a part of a secret that no encoder escapes, so that clean text is only searched.
-	probes   [][]byte
-	replacer *strings.Replacer
+	probes [][]byte
+	values *regexp.Regexp
 }
 
-// NewSecrets also knows each value as it looks inside JSON that is itself inside a string.
-func NewSecrets(values []string) Secrets {
-	var s Secrets
-	var pairs []string
+// NewSecrets also knows each value as it looks in a URL, or in JSON that is itself inside a string.
+func NewSecrets(values []string) (s Secrets) {
+	var patterns []string
 	for _, value := range slices.SortedFunc(slices.Values(values), func(a, b string) int { return len(b) - len(a) }) {
 		if len(value) < shortestSecret {
 			continue
 		}
-		quoted, _ := jsontext.AppendQuote(nil, value)
-		pairs = append(pairs, value, Mark, string(quoted[1:len(quoted)-1]), Mark)
-		runs := append(neverEscaped.FindAllString(value, -1), "")
+		patterns = append(patterns, mayBeEscaped.ReplaceAllStringFunc(value, spellings))
+		runs := mayBeEscaped.Split(value, -1)
 		s.probes = append(s.probes, []byte(slices.MaxFunc(runs, func(a, b string) int { return cmp.Compare(len(a), len(b)) })))
 	}
-	s.replacer = strings.NewReplacer(pairs...)
+	if patterns != nil {
+		s.values = regexp.MustCompile(strings.Join(patterns, "|"))
+	}
 	return s
+}
+
+// spellings is the pattern of one character, however often it was escaped.
+func spellings(character string) string {
+	r, _ := utf8.DecodeRuneInString(character)
+	short := map[rune]string{'\n': "|n", '\r': "|r", '\t': "|t", ' ': `|\+`}[r]
+	var inJSON, inURL string
+	for _, unit := range utf16.Encode([]rune{r}) {
+		inJSON += fmt.Sprintf(`\\+u%04x`, unit)
+	}
+	for _, part := range []byte(character) {
+		inURL += fmt.Sprintf("%%%02x", part)
+	}
+	return fmt.Sprintf(`(?:(?i:%s|%s)|\\*(?:\x{%x}%s))`, inJSON, inURL, r, short)
 }
 
 // JSON returns valid JSON without the secrets and the formats, and the name of each that it found.
 func (s Secrets) JSON(text []byte) (clean []byte, found []string) {
 	changed := false
 	if slices.ContainsFunc(s.probes, func(probe []byte) bool { return bytes.Contains(text, probe) }) {
-		text, changed = rewriteStrings(text, func(_, value string) string { return s.replacer.Replace(value) })
+		text, changed = rewriteStrings(text, func(_, value string) string { return s.values.ReplaceAllLiteralString(value, Mark) })
 	}
 	if clean, found = JSON(text); changed {
 		found = append(found, StoredSecret)
@@ -71,8 +88,8 @@ func (s Secrets) JSON(text []byte) (clean []byte, found []string) {
 
 // Text is JSON for a message.
 func (s Secrets) Text(text string) string {
-	if s.replacer != nil {
-		text = s.replacer.Replace(text)
+	if s.values != nil {
+		text = s.values.ReplaceAllLiteralString(text, Mark)
 	}
 	clean, _ := JSON([]byte(text))
 	return string(clean)

@@ -35,7 +35,7 @@ func (a *app) onConnection(use, short, example string, do func(context.Context, 
 
 func printConnections(all ...admin.Connection) {
 	table(all, "No connection yet. Add one with `regate connection add`, or `regate import`.", "KEY\tSERVER\tSTATUS\tTOOLS\tQUARANTINED\tHEALTH", func(c admin.Connection) []any {
-		health := strings.TrimSuffix(c.Health.Status+": "+c.Message, ": ")
+		health := strings.TrimSuffix(c.Status+": "+c.Message, ": ")
 		return []any{c.Key, cmp.Or(c.TransportConfig.URL, c.TransportConfig.TemplateID), c.ConnectionSpec.Status, c.ToolCount, c.QuarantinedCount, health}
 	})
 }
@@ -120,7 +120,7 @@ func (a *app) checkConnection() *cobra.Command {
 			if err := s.Post(ctx, connectionPath(c, "/health-check"), nil, &checked); err != nil {
 				return err
 			}
-			if err := a.show(checked, func() { printOneConnection(checked["connection"]) }); err != nil || checked["connection"].Health.Status == connections.Healthy {
+			if err := a.show(checked, func() { printOneConnection(checked["connection"]) }); err != nil || checked["connection"].Status == connections.Healthy {
 				return err
 			}
 			return errShown

@@ -124,7 +124,7 @@ func (h *RuntimeHealth) noteConnections(all []Connection) {
 			continue
 		}
 		h.Metrics["activeConnections"]++
-		switch c.Health.Status {
+		switch c.Status {
 		case connections.Healthy, connections.Unchecked:
 		case connections.NoSecret:
 			h.alert("mcp_runtime_missing_secret_failures", Warning, "%s: %s", c.Key, c.Message)

@@ -16,7 +16,7 @@ const postTime = 30 * time.Second
 
 // dialSSE opens the older HTTP+SSE transport, which lasts until life ends.
 func (r *remote) dialSSE(life context.Context, notify func(jsonrpc.Message)) (*Peer, error) {
-	response, err := r.send(life, http.MethodGet, r.endpoint.URL, http.Header{"Accept": {"text/event-stream"}}, nil)
+	response, err := r.send(life, http.MethodGet, r.endpoint.URL, http.Header{"Accept": {"text/event-stream"}}, nil) //nolint:bodyclose // the stream outlasts this call, and its reader closes it
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ REGISTRY_VERSION := 3.1.5
 OPA := $(TOOLS)/bin/opa
 NODE_MODULES := test/node_modules/.package-lock.json
 
-.PHONY: build test test-policy test-go test-paperclip lint bench tools codegraph
+.PHONY: build test test-policy test-go test-browser test-paperclip lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
@@ -21,6 +21,10 @@ test-policy: $(TOOLS)/opa-$(OPA_VERSION)
 test-go: tools
 	go test -race -timeout 20m ./...
 
+# The console's part of test-go. Needs Chromium on PATH, or in CHROMIUM.
+test-browser: codegraph $(NODE_MODULES)
+	go test -race -count 1 ./test/console/...
+
 test-paperclip:
 	plugin/test/run
 
@@ -29,8 +33,9 @@ lint: $(NODE_MODULES)
 	go mod tidy -diff
 	CGO_ENABLED=0 golangci-lint run
 	regal lint policies examples
-	eslint --config test/eslint.config.js --max-warnings 0 codegraph test
+	eslint --config test/eslint.config.js --max-warnings 0 codegraph server test
 	tsc --project test
+	tsc --project server/console
 
 # One of them: make bench ONLY=repeat. All of their names: make bench ONLY=-list
 bench: codegraph

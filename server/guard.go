@@ -61,14 +61,22 @@ func isLoopback(hostAndPort string) bool {
 	return address.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
-// authenticate may answer from memory only where the request's commit will check again.
-func (g *guard) authenticate(ctx context.Context, r *http.Request, commits bool) (*identity.Credential, error) {
+func tokenOf(r *http.Request) string {
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		bearer = ""
 	}
+	return strings.TrimSpace(cmp.Or(r.Header.Get(sessionHeader), bearer))
+}
+
+// authenticate may answer from memory only where the request's commit will check again.
+func (g *guard) authenticate(ctx context.Context, r *http.Request, commits bool) (*identity.Credential, error) {
+	return g.identify(ctx, r, tokenOf(r), commits)
+}
+
+func (g *guard) identify(ctx context.Context, r *http.Request, token string, commits bool) (*identity.Credential, error) {
 	identities := g.Gateway.Identities
-	caller, err := identities.Recall(ctx, strings.TrimSpace(cmp.Or(r.Header.Get(sessionHeader), bearer)))
+	caller, err := identities.Recall(ctx, token)
 	if err == nil && !commits {
 		caller, err = identities.Confirm(ctx, caller)
 	}

@@ -41,6 +41,7 @@ func (s *server) coreRoutes() []Route {
 		on(post, "/api/explain", inspect, s.explain),
 
 		on(get, "/api/identity", identity.Anyone, s.whoAmI),
+		on(post, "/api/console/links", administer, s.consoleLink),
 		on(get, "/api/tokens", administer, s.listCredentials(identity.Token), "companyId"),
 		on(post, "/api/tokens", administer, taking(s.issueToken)),
 		on(remove, "/api/tokens/:id", administer, s.revokeToken, "companyId"),

@@ -1,4 +1,4 @@
-// Package server is regate's doors over HTTP: REST and MCP. It translates, and never decides.
+// Package server is regate's doors over HTTP: REST, MCP and the console. It translates, and never decides.
 package server
 
 import (
@@ -19,9 +19,11 @@ import (
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/server/console"
 )
 
 // Options are what the doors lead to.
@@ -39,14 +41,21 @@ type Options struct {
 
 type server struct {
 	Options
-	guard *guard
-	mcp   *mcpDoor
+	guard   *guard
+	mcp     *mcpDoor
+	console *console.Console
 }
 
 // New returns the handler of every route.
 func New(options Options) http.Handler {
 	s := &server{Options: options, guard: newGuard(options)}
 	s.mcp = newMCPDoor(s)
+	s.console = console.New(console.Options{
+		Admin: s.Admin, Limits: s.Config.Limits, Logger: s.Logger, Draining: s.Draining, CheckOrigin: s.guard.checkOrigin, StatusOf: statusOf,
+		Authenticate: func(r *http.Request, token string) (*identity.Credential, error) {
+			return s.guard.identify(r.Context(), r, token, false)
+		},
+	})
 	e := echo.New()
 	e.HTTPErrorHandler = s.fail
 	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{LogErrorFunc: func(_ echo.Context, err error, stack []byte) error {
@@ -55,7 +64,8 @@ func New(options Options) http.Handler {
 	}}))
 	e.GET("/healthz", func(c echo.Context) error { return write(c, http.StatusOK, map[string]string{"status": "ok"}) })
 	e.GET("/readyz", s.ready)
-	e.GET("/", s.front)
+	e.GET("/", echo.WrapHandler(s.console))
+	e.Match([]string{get, post}, console.Prefix+"*", echo.WrapHandler(s.console))
 	for _, route := range s.routes() {
 		e.Add(route.Method, route.Path, s.serve(route))
 	}
@@ -74,9 +84,7 @@ func (s *server) ready(c echo.Context) error {
 	return write(c, http.StatusOK, map[string]string{"status": "ready"})
 }
 
-func (s *server) front(c echo.Context) error {
-	return c.String(http.StatusOK, "regate is serving: MCP at /mcp, the REST API under /api. `regate --help` lists the commands.\n")
-}
+func (s *server) consoleLink(r *request) (any, error) { return s.console.NewLink(tokenOf(r.Request())) }
 
 var statuses = map[refusal.Code]int{
 	refusal.Unauthenticated: http.StatusUnauthorized, refusal.Forbidden: http.StatusForbidden, refusal.RateLimited: http.StatusTooManyRequests,

@@ -15,4 +15,5 @@ export default [
       "require-await": "error",
     },
   },
+  { files: ["server/console/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -83,6 +83,7 @@ func (a *app) verify() *cobra.Command {
 }
 
 func (a *app) verifyChains(ctx context.Context) (reports []audit.Report, err error) {
+	defer meanwhile("Verifying")()
 	if a.dataDir == "" && os.Getenv(client.URLVariable)+os.Getenv(client.TokenVariable) != "" {
 		service, err := a.client()
 		if err == nil {

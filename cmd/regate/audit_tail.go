@@ -68,7 +68,7 @@ func (a *app) follow(ctx context.Context, events []audit.Element, fetch func(aft
 			if last = event.ID; !a.json {
 				say("%s", strings.Join(cells, "  "))
 			} else if line, err := json.Marshal(event); err == nil {
-				fmt.Printf("%s\n", line)
+				fmt.Println(plainJSON(line))
 			}
 		}
 		time.Sleep(followEvery)

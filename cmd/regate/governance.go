@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/client"
@@ -55,23 +54,9 @@ func (a *app) getGovernance() *cobra.Command {
 }
 
 func printYAML(document jsontext.Value) error {
-	var root yaml.Node
-	if err := yaml.Unmarshal(document, &root); err != nil {
-		return err
-	}
-	var unflow func(*yaml.Node)
-	unflow = func(node *yaml.Node) {
-		if node.Kind != yaml.SequenceNode {
-			node.Style = 0
-		}
-		for _, child := range node.Content {
-			unflow(child)
-		}
-	}
-	unflow(&root)
-	out := yaml.NewEncoder(os.Stdout)
-	out.SetIndent(2)
-	return out.Encode(&root)
+	text, err := admin.AsYAML(document)
+	fmt.Print(text)
+	return err
 }
 
 func (a *app) setGovernance() *cobra.Command {

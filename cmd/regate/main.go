@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // rules that name a time zone must decide alike on every host
 
@@ -56,9 +57,25 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
-		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor(),
+		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor(), a.console(),
 		a.connection(), a.catalog(), a.secret(), a.profile(), a.rule(), a.approval(), a.runtime(), a.tools(), a.importServers(), fixture())
+	explainBuiltIns(root)
 	return root
+}
+
+// explainBuiltIns gives cobra's own commands an example, as ours have.
+func explainBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for name, example := range map[string]string{
+		"help": "regate help audit tail", "completion": "source <(regate completion bash)",
+		"completion bash": "source <(regate completion bash)", "completion zsh": "source <(regate completion zsh)",
+		"completion fish": "regate completion fish | source", "completion powershell": "regate completion powershell | Out-String | Invoke-Expression",
+	} {
+		if found, _, err := root.Find(strings.Fields(name)); err == nil {
+			found.Example = "  " + example
+		}
+	}
 }
 
 func version() string {

@@ -74,7 +74,9 @@ func (a *app) replay() *cobra.Command {
 				return err
 			}
 			var report review.Report
-			if err := service.Post(ctx, "/api/policy/replay", request, &report); err != nil {
+			stop := meanwhile("Replaying")
+			err = service.Post(ctx, "/api/policy/replay", request, &report)
+			if stop(); err != nil {
 				return err
 			}
 			if err := a.show(report, func() { printReplay(report) }); err != nil || !failOnChange || report.Changed+report.CannotTell == 0 {

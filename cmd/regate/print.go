@@ -8,12 +8,13 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mattn/go-isatty"
 
+	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/jsonrpc"
 )
 
@@ -28,7 +29,7 @@ func plainLines(text string) string {
 func escape(text, kept string) string {
 	var out strings.Builder
 	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
-		if unicode.IsGraphic(r) || strings.ContainsRune(kept, r) {
+		if !admin.Unseen(r) || strings.ContainsRune(kept, r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -50,9 +51,24 @@ func say(format string, values ...any) {
 func printJSON(value any) error {
 	encoded, err := json.Marshal(value, jsonrpc.Lenient, json.Deterministic(true), jsontext.WithIndent("  "))
 	if err == nil {
-		_, err = fmt.Printf("%s\n", encoded)
+		_, err = fmt.Println(plainJSON(encoded))
 	}
 	return err
+}
+
+// plainJSON is the same value with more of it escaped: JSON itself lets through characters that a terminal obeys.
+func plainJSON(encoded []byte) string {
+	var out strings.Builder
+	for _, r := range string(encoded) {
+		if r < ' ' || !admin.Unseen(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // show prints JSON if that was asked for, and otherwise calls forPeople.
@@ -116,5 +132,27 @@ func (p *progress) update(phase string, percent int) {
 func (p *progress) clear() {
 	if isTerminal(os.Stderr) && p.phase != "" {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	}
+}
+
+// meanwhile shows a moving bar on a terminal, for long work that cannot say how far it is.
+func meanwhile(phase string) (stop func()) {
+	if !isTerminal(os.Stderr) {
+		return func() {}
+	}
+	done, started := make(chan struct{}), time.Now()
+	go func() {
+		for at := 0; ; at = (at + 1) % (barWidth - 2) {
+			select {
+			case done <- struct{}{}:
+				return
+			case <-time.After(150 * time.Millisecond):
+				fmt.Fprintf(os.Stderr, "\r\x1b[K[%s###%s] %v %s", strings.Repeat("-", at), strings.Repeat("-", barWidth-3-at), time.Since(started).Round(time.Second), phase)
+			}
+		}
+	}()
+	return func() {
+		<-done
+		(&progress{phase}).clear()
 	}
 }

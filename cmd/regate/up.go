@@ -19,6 +19,7 @@ import (
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/datadir"
 	"github.com/regate/regate/server"
+	"github.com/regate/regate/server/console"
 )
 
 const shownAnswerLines = 12
@@ -133,14 +134,18 @@ func introduce(ctx context.Context, settings config.Config, dir string) error {
 	if err := printJSON(clientBlock(s.URL, "regate-"+key, token)); err != nil {
 		return err
 	}
-	say("\nConsole: %s/", s.URL)
-	return nil
+	link, err := consoleLink(ctx, s.Client)
+	if err == nil {
+		say("\nConsole: %s\nThe link signs you in once; `regate console` prints another.", link.URL)
+	}
+	return err
 }
 
 func ensureCodeGraph(ctx context.Context, settings config.Config) (codegraph.Runtime, error) {
 	runtime, err := codegraph.Find(settings)
 	if errors.Is(err, codegraph.ErrMissing) {
 		fmt.Fprintf(os.Stderr, "Installing CodeGraph %s from npm...\n", codegraph.Version)
+		defer meanwhile("Installing")()
 		return codegraph.Install(ctx, settings)
 	}
 	return runtime, err
@@ -172,9 +177,5 @@ func askOnce(ctx context.Context, agent *client.Client, repositories []admin.Rep
 }
 
 func clientBlock(url, name, token string) any {
-	return map[string]any{"mcpServers": map[string]any{name: struct {
-		Type    string            `json:"type"`
-		URL     string            `json:"url"`
-		Headers map[string]string `json:"headers"`
-	}{"http", url + "/mcp", map[string]string{"Authorization": "Bearer " + token}}}}
+	return map[string]any{"mcpServers": map[string]any{name: console.ClientEntry(url, token)}}
 }

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/server/console"
+)
+
+type signInLink struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+func (a *app) console() *cobra.Command {
+	return command("console", "Print a link that signs a browser in to the console, once", "regate console", func(ctx context.Context, _ []string) error {
+		service, err := a.client()
+		if err != nil {
+			return err
+		}
+		link, err := consoleLink(ctx, service)
+		if err != nil {
+			return err
+		}
+		return a.show(link, func() { say("%s", link.URL) })
+	})
+}
+
+func consoleLink(ctx context.Context, service *client.Client) (signInLink, error) {
+	var link console.Link
+	err := service.Post(ctx, "/api/console/links", nil, &link)
+	return signInLink{service.URL + link.Path, link.ExpiresAt}, err
+}

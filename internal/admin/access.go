@@ -1,0 +1,136 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"runtime"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/codegraph/checkout"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/pathrules"
+	"github.com/regate/regate/internal/tenants"
+)
+
+// AgentIDs lists the agents that a document, a suspension, a profile or a token names, without asking the policy about each.
+func (s *Service) AgentIDs(ctx context.Context, company string) ([]string, error) {
+	t, err := s.Tenants.Current(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.AppendSeq(t.Document.AgentIDs(), maps.Keys(t.Suspended))
+	for _, profile := range t.Tools().Profiles {
+		for _, binding := range profile.Bindings {
+			if binding.TargetType == "agent" {
+				ids = append(ids, binding.TargetID)
+			}
+		}
+	}
+	tokens, err := s.Identities.List(ctx, company, identity.Token)
+	for _, token := range tokens {
+		if token.Role == identity.Agent {
+			ids = append(ids, token.AgentID)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+// Reach is one agent's decision for each of some tools.
+type Reach struct {
+	AgentID   string
+	Groups    []string
+	Suspended bool
+	Decisions []string
+}
+
+// Matrix explains each tool for each agent, in the company and project of within.
+func (s *Service) Matrix(ctx context.Context, by *identity.Credential, within identity.Actor, agents, tools []string) ([]Reach, error) {
+	t, err := s.Tenants.Current(ctx, within.CompanyID)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]Reach, len(agents))
+	work, ctx := errgroup.WithContext(ctx)
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for i, id := range agents {
+		actor := within
+		actor.AgentID = id
+		work.Go(func() (err error) {
+			rows[i], err = s.reach(ctx, by, t, actor, tools)
+			return err
+		})
+	}
+	return rows, work.Wait()
+}
+
+func (s *Service) reach(ctx context.Context, by *identity.Credential, t *tenants.Tenant, actor identity.Actor, tools []string) (Reach, error) {
+	scope, err := t.Scope(actor)
+	if err != nil {
+		return Reach{}, err
+	}
+	row := Reach{AgentID: actor.AgentID, Groups: scope.Groups, Suspended: t.Suspended[actor.AgentID]}
+	for _, tool := range tools {
+		decision := engine.Deny // what is not even listed cannot be called
+		if slices.Contains(scope.EffectiveTools, tool) || slices.Contains(scope.Upstream.Tools, tool) {
+			explained, err := s.Gateway.Explain(ctx, gateway.Request{Caller: by, Claimed: actor, Tool: tool}, gateway.Detail{})
+			if err != nil {
+				return row, err
+			}
+			decision = explained.Decision.Decision
+		}
+		row.Decisions = append(row.Decisions, decision)
+	}
+	return row, nil
+}
+
+// Sight is a repository's files, as one agent's view divides them.
+type Sight struct {
+	ProjectKey string
+	Visible    []string
+	Hidden     []HiddenFile
+	// Refusal says why no repository answers the agent. Then there are no files.
+	Refusal string
+}
+
+// HiddenFile is one with the rule that hides it.
+type HiddenFile struct {
+	Path string
+	*pathrules.Hider
+}
+
+// Sight lists the repository that an actor's calls go to. The key picks one of several in the bound folder.
+func (s *Service) Sight(ctx context.Context, actor identity.Actor, repositoryKey string) (*Sight, error) {
+	t, err := s.Tenants.Current(ctx, actor.CompanyID)
+	if err != nil {
+		return nil, err
+	}
+	question := tenants.Question{Actor: actor}
+	if repositoryKey != "" {
+		arguments, err := json.Marshal(map[string]string{codegraph.RepositoryArgument: repositoryKey})
+		if err != nil {
+			return nil, err
+		}
+		question.Arguments = engine.ParseArguments(arguments)
+	}
+	facts, err := t.Gather(question)
+	if err != nil || facts.Target == nil || len(facts.Scope.EffectiveTools) == 0 {
+		return &Sight{Refusal: t.Judge(facts, err).Message}, nil
+	}
+	sight, matcher := &Sight{ProjectKey: facts.Scope.ProjectKey}, facts.Target.Matcher()
+	files, err := checkout.List(ctx, facts.Target.Checkout(), pathrules.Compile(pathrules.Rules{}, nil))
+	for _, file := range files {
+		if hider := matcher.Hides(file); hider != nil {
+			sight.Hidden = append(sight.Hidden, HiddenFile{file, hider})
+		} else {
+			sight.Visible = append(sight.Visible, file)
+		}
+	}
+	return sight, err
+}

@@ -1,0 +1,73 @@
+package audit
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/store"
+)
+
+// longLog has one record a second up to now, more than one Page searches. The denials are those with the given seqs.
+func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
+	db, err := store.Open(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	log, length = Open(db, zerolog.Nop()), searchDepth+200
+	t.Cleanup(func() {
+		log.Close()
+		_ = db.Close()
+	})
+	events, now := make([]Event, length), time.Now()
+	for i := range events {
+		events[i] = Event{ID: NewID(), CompanyID: "acme", AgentID: "ada", CreatedAt: now.Add(time.Duration(i-length) * time.Second), Action: Finished, Details: []byte(`{"durationMs":40}`)}
+		if slices.Contains(denials, int64(i+1)) {
+			events[i].Action = CallDenied
+		}
+	}
+	if err := log.Change(func(*store.Tx) ([]Event, error) { return events, nil }); err != nil {
+		t.Fatal(err)
+	}
+	return log, length
+}
+
+func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
+	denials := []int64{searchDepth + 200, 202, 201, 200, 199, 1} // around the end of the first search
+	log, length := longLog(t, denials...)
+	for _, filter := range []Filter{{CompanyID: "acme", Action: CallDenied}, {CompanyID: "acme", Action: CallDenied, AgentID: "ada"}} {
+		var found []int64
+		pages := 0
+		for before := int64(0); pages == 0 || before > 0; pages++ {
+			page, err := log.Page(t.Context(), filter, before, 50)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, event := range page.Events {
+				found = append(found, event.Seq)
+			}
+			before = page.Next
+		}
+		if !slices.Equal(found, denials) || pages != 2 {
+			t.Errorf("%+v: got %v in %d pages, want %v in 2", filter, found, pages, denials)
+		}
+	}
+
+	var total Tally
+	for trends, complete := log.Trends(t.Context()), false; !complete; {
+		periods, done, err := trends.Read("acme", time.Hour, 24)
+		if err != nil {
+			t.Fatal(err)
+		}
+		total, complete = Tally{}, done
+		for _, period := range periods {
+			total.Add(period)
+		}
+	}
+	if timed := int(slices.Max(total.durations[:])); total.Denied != len(denials) || timed != length-len(denials) || math.Abs(total.Milliseconds(0.5)-40) > 4 {
+		t.Errorf("counted %d denials and %d durations, with a median of %v ms", total.Denied, timed, total.Milliseconds(0.5))
+	}
+}

@@ -1,0 +1,129 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/toolset"
+)
+
+const matrixAgents, matrixTools = 12, 14
+
+var accessActions = actions{
+	"suspend": {administer, func(v *visit) error { return v.suspend(true) }, "The agent is suspended. Its next call is denied."},
+	"resume":  {administer, func(v *visit) error { return v.suspend(false) }, "The agent may call again."},
+}
+
+func (v *visit) suspend(suspended bool) error {
+	actor, err := v.actor()
+	if err != nil {
+		return err
+	}
+	return v.app.Suspend(v.ctx, v.Caller, v.Company, actor.AgentID, suspended)
+}
+
+type access struct {
+	Agents  paged[string]
+	Tools   paged[*toolset.Entry]
+	Servers []server
+	Rows    []admin.Reach
+	// Explained is the chosen cell.
+	Explained *explanation
+	Suspended bool
+}
+
+// server heads the columns of its tools.
+type server struct {
+	Key     string
+	Columns int
+}
+
+func showAccess(v *visit) (any, error) {
+	tenant, err := v.app.Tenants.Current(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	agents, err := v.app.AgentIDs(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	tools := matching(tenant.Tools().Listed(), v.Get("tools"), func(e *toolset.Entry) string { return e.ListedName })
+	slices.SortFunc(tools, func(a, b *toolset.Entry) int { return cmp.Compare(columnOrder(a), columnOrder(b)) })
+	data := access{
+		Agents: pageOf(v, "row", matching(agents, v.Get("agents"), itself), matrixAgents), Tools: pageOf(v, "column", tools, matrixTools),
+		Suspended: tenant.Suspended[v.Get("agent")],
+	}
+	var names []string
+	for _, tool := range data.Tools.Items {
+		key := cmp.Or(tenant.Tools().Connections[tool.ConnectionID], &toolset.Connection{Key: toolset.CodeGraph}).Key
+		if len(data.Servers) == 0 || data.Servers[len(data.Servers)-1].Key != key {
+			data.Servers = append(data.Servers, server{Key: key})
+		}
+		data.Servers[len(data.Servers)-1].Columns++
+		names = append(names, tool.ListedName)
+	}
+	within := identity.Actor{CompanyID: v.Company, ProjectID: v.Get("project")}
+	if data.Rows, err = v.app.Matrix(v.ctx, v.Caller, within, data.Agents.Items, names); err == nil && v.Get("agent") != "" {
+		data.Explained, err = v.explain(nil)
+	}
+	if err != nil {
+		v.fail(err)
+		data.Rows = nil
+	}
+	return data, nil
+}
+
+// columnOrder puts CodeGraph's tools first.
+func columnOrder(e *toolset.Entry) string {
+	if e.ConnectionID == toolset.CodeGraph {
+		return " " + e.ListedName
+	}
+	return e.ListedName
+}
+
+// explanation is a decision, and each scope's part in it.
+type explanation struct {
+	Decision, ReasonCode, Message string
+	Steps                         []step
+}
+
+type step struct {
+	admin.Rule
+	Decided bool
+}
+
+// explained marks the first refusal, which is the one that the policy reports.
+func explained(decision, reasonCode, message string, rules []admin.Rule) explanation {
+	e := explanation{Decision: decision, ReasonCode: reasonCode, Message: message}
+	decisive := slices.IndexFunc(rules, func(rule admin.Rule) bool { return rule.Effect == "refuse" })
+	if decisive >= 0 { // a scope that removes the tool is in the trace twice, and is drawn once
+		refusal := rules[decisive]
+		if first := slices.IndexFunc(rules, func(rule admin.Rule) bool { return rule.Scope == refusal.Scope && rule.Rule == refusal.Rule }); first < decisive {
+			rules, decisive = slices.Delete(rules, decisive, decisive+1), first
+		}
+	}
+	for i, rule := range rules {
+		e.Steps = append(e.Steps, step{rule, i == decisive})
+	}
+	return e
+}
+
+func (v *visit) explain(arguments jsontext.Value) (*explanation, error) {
+	actor, err := v.actor()
+	if err != nil {
+		return nil, err
+	}
+	answer, err := v.app.Gateway.Explain(v.ctx, gateway.Request{Caller: v.Caller, Claimed: actor, Tool: v.Get("tool"), Arguments: arguments}, gateway.Detail{})
+	if err != nil {
+		return nil, err
+	}
+	var rules []admin.Rule
+	err = json.Unmarshal(answer.Trace, &rules)
+	return new(explained(answer.Decision.Decision, answer.ReasonCode, answer.Message, rules)), err
+}

@@ -1,0 +1,93 @@
+// Conveniences. Every screen works without them.
+
+const refreshMs = 2000;
+const typingPauseMs = 600;
+
+/**
+ * Fetches a page, and returns its element with an id.
+ * @param {string} id
+ * @param {string} url
+ * @param {RequestInit} [options]
+ */
+async function partOf(id, url, options) {
+  try {
+    const response = await fetch(url, options);
+    if (response.status === 401 && !options) location.reload();
+    return new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+  } catch {
+    return null; // the service is away, and the next try may reach it
+  }
+}
+
+async function keepLive() {
+  const shown = document.querySelector("[data-live]");
+  if (!shown) return;
+  if (!document.hidden) {
+    const fresh = await partOf(shown.id, location.href);
+    if (fresh && !fresh.isEqualNode(shown) && !shown.contains(document.activeElement)) shown.replaceWith(fresh);
+  }
+  setTimeout(keepLive, refreshMs);
+}
+
+/** @param {HTMLTextAreaElement} editor */
+function checkWhileTyping(editor) {
+  let timer = 0;
+  async function check() {
+    const text = editor.value;
+    const csrf = String(new FormData(editor.form ?? undefined).get("csrf"));
+    const body = new URLSearchParams({ do: "check", csrf, document: text });
+    const fresh = await partOf("findings", location.pathname, { method: "POST", body });
+    if (fresh && editor.value === text) document.getElementById("findings")?.replaceChildren(...fresh.children);
+  }
+  editor.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = window.setTimeout(check, typingPauseMs);
+  });
+}
+
+/**
+ * @param {HTMLTextAreaElement} editor
+ * @param {number} number
+ */
+function selectLine(editor, number) {
+  const lines = editor.value.split("\n");
+  const end = lines.slice(0, number).join("\n").length;
+  editor.focus();
+  editor.setSelectionRange(end - (lines[number - 1]?.length ?? 0), end);
+  editor.scrollTop = (editor.scrollHeight * (number - 5)) / lines.length;
+}
+
+/**
+ * @param {HTMLButtonElement} button
+ * @param {HTMLElement} source
+ */
+async function copy(button, source) {
+  getSelection()?.selectAllChildren(source);
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected"; // a page without TLS has no clipboard
+  }
+}
+
+const textarea = document.querySelector("textarea.editor");
+const documentEditor = textarea instanceof HTMLTextAreaElement ? textarea : null;
+
+document.addEventListener("click", (event) => {
+  const button = event.target;
+  if (!(button instanceof HTMLButtonElement)) return;
+  const { confirm: question, copy: sourceId, line, tick } = button.dataset;
+  const source = sourceId && document.getElementById(sourceId);
+  if (question && !confirm(question)) event.preventDefault();
+  if (source) void copy(button, source);
+  if (line && documentEditor) selectLine(documentEditor, Number(line));
+  for (const box of tick ? document.querySelectorAll("input") : []) {
+    if (box.className === tick) box.checked = true;
+  }
+});
+
+if (documentEditor) checkWhileTyping(documentEditor);
+const current = document.querySelector("nav [aria-current]");
+if (current instanceof HTMLElement) current.parentElement?.scrollTo(current.offsetLeft - 100, 0); // on a phone the menu is one row
+setTimeout(keepLive, refreshMs);

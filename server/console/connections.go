@@ -1,0 +1,96 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/toolset"
+)
+
+var connectionActions = actions{
+	"connect": {administer, connect, "The connection is added."},
+	"store": {administer, func(v *visit) error {
+		set, err := v.app.Tools(v.ctx, v.Company)
+		if err != nil {
+			return err
+		}
+		request := admin.SecretRequest{Name: v.Get("secretName"), Value: v.r.PostForm.Get("secretValue")}
+		old := cmp.Or(set.Secret(toolset.SecretRef{SecretName: request.Name}), &toolset.Secret{})
+		return discard(v.app.SaveSecret(v.ctx, v.Caller, v.Company, old.ID, request))
+	}, "The secret is stored."},
+}
+
+func connect(v *visit) error {
+	spec := toolset.ConnectionSpec{
+		Name: v.Get("name"), ApplicationID: v.Get("application"), Transport: toolset.RemoteHTTP,
+		TransportConfig: toolset.TransportConfig{URL: v.Get("url"), TemplateID: v.Get("template")},
+	}
+	if v.Get("template") != "" {
+		spec.Transport = toolset.LocalStdio
+	}
+	if v.Get("secret") != "" {
+		ref := toolset.CredentialRef{SecretRef: toolset.SecretRef{SecretID: v.Get("secret")}, Key: v.Get("key")}
+		if ref.Key == "" && spec.Transport == toolset.RemoteHTTP {
+			ref.Key, ref.Prefix = "Authorization", "Bearer "
+		}
+		spec.CredentialRefs = []toolset.CredentialRef{ref}
+	}
+	saved, err := v.app.SaveConnection(v.ctx, v.Caller, v.Company, "", admin.PatchOf(spec))
+	v.next = v.Link("catalog", "id", saved.ID)
+	return err
+}
+
+func showConnections(v *visit) (any, error) {
+	all, err := v.app.Connections(v.ctx, v.Company)
+	templates, templatesErr := v.app.Templates(v.ctx, v.Company)
+	set, setErr := v.app.Tools(v.ctx, v.Company)
+	if err := cmp.Or(err, templatesErr, setErr); err != nil {
+		return nil, err
+	}
+	data := struct {
+		Connections                      paged[admin.Connection]
+		Templates, Applications, Secrets []option
+	}{Connections: pageOf(v, "page", all, 50)}
+	for _, template := range templates {
+		data.Templates = append(data.Templates, option{template.TemplateID, template.TemplateID})
+	}
+	for _, application := range toolset.Oldest(set.Applications) {
+		data.Applications = append(data.Applications, option{application.ID, application.Name})
+	}
+	for _, secret := range toolset.Oldest(set.Secrets) {
+		data.Secrets = append(data.Secrets, option{secret.ID, secret.Name})
+	}
+	return data, nil
+}
+
+var applicationActions = actions{
+	"save": {administer, func(v *visit) error {
+		v.next = v.Link("applications", "done", "save")
+		patch := admin.PatchOf(map[string]string{"name": v.Get("name"), "description": v.Get("description")})
+		return discard(v.app.SaveApplication(v.ctx, v.Caller, v.Company, v.Get("id"), patch))
+	}, "The application is saved."},
+}
+
+type application struct {
+	*toolset.Application
+	Connections []*toolset.Connection
+}
+
+func showApplications(v *visit) (any, error) {
+	set, err := v.app.Tools(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	var all []application
+	connections := toolset.Oldest(set.Connections)
+	for _, one := range toolset.Oldest(set.Applications) {
+		all = append(all, application{one, slices.DeleteFunc(slices.Clone(connections), func(c *toolset.Connection) bool {
+			return c.ApplicationID != one.ID || c.Status == toolset.Archived
+		})})
+	}
+	return struct {
+		Applications paged[application]
+		Editing      *toolset.Application
+	}{pageOf(v, "page", all, 50), cmp.Or(set.Applications[v.Get("id")], &toolset.Application{})}, nil
+}

@@ -1,0 +1,124 @@
+// Package console is regate's screens for people. Like the REST API it translates, and never decides.
+package console
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"net/http"
+	"path"
+
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// Prefix starts every path of the console but "/".
+const Prefix = "/console/"
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+//go:embed assets templates
+var files embed.FS
+
+// Options are the application, and the checks that the console shares with the other doors.
+type Options struct {
+	Admin    *admin.Service
+	Limits   config.Limits
+	Logger   zerolog.Logger
+	Draining context.Context
+
+	CheckOrigin  func(*http.Request) error
+	Authenticate func(r *http.Request, token string) (*identity.Credential, error)
+	StatusOf     func(error) int
+}
+
+// Console serves "/" and everything under Prefix.
+type Console struct {
+	Options
+	routes  *http.ServeMux
+	screens []*screen
+	tickets tickets
+	trends  *audit.Trends
+}
+
+// New reads nothing until it is asked for a page.
+func New(options Options) *Console {
+	c := &Console{
+		Options: options, routes: http.NewServeMux(), screens: screens(),
+		tickets: tickets{options.Admin.Approvals.Vault, options.Admin.DB}, trends: options.Admin.Log.Trends(options.Draining),
+	}
+	c.handle("GET /{$}", (*visit).front)
+	c.handle("GET "+Prefix+"sign-in", (*visit).followLink)
+	c.handle("POST "+Prefix+"sign-in", (*visit).signIn)
+	c.handle("POST "+Prefix+"sign-out", (*visit).signOut)
+	c.handle("GET "+Prefix+"companies", (*visit).companies)
+	c.handle(Prefix, func(*visit) error { return refusal.New(refusal.NotFound, "there is no such page") })
+	for _, s := range c.screens {
+		c.handle(Prefix+"{company}/"+s.Name, s.serve)
+	}
+	for _, name := range []string{"base.css", "parts.css", "console.js", "icon.svg"} {
+		c.routes.HandleFunc("GET "+Prefix+name, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "no-cache")
+			http.ServeFileFS(w, r, files, path.Join("assets", name))
+		})
+	}
+	return c
+}
+
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Frame-Options", "DENY")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	c.routes.ServeHTTP(w, r)
+}
+
+func (c *Console) handle(pattern string, serve func(*visit) error) {
+	c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, app: c.Admin, ctx: r.Context(), w: w, r: r, status: http.StatusOK}
+		err := c.CheckOrigin(r)
+		if err == nil {
+			err = v.readForm()
+		}
+		if err == nil {
+			err = serve(v)
+		}
+		if err == nil {
+			return
+		}
+		if v.fail(err); v.Caller == nil {
+			v.render("sign-in", "Sign in")
+		} else {
+			v.render("problem", http.StatusText(v.status))
+		}
+	})
+}
+
+func (v *visit) readForm() error {
+	// A form spells most bytes of a document with three.
+	limit := 3*v.console.Limits.MaxDocumentBytes + 64<<10
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+	err := v.r.ParseForm()
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return v.tooLarge()
+	} else if err != nil {
+		return invalid("the form or the address is malformed: %v", err)
+	}
+	return nil
+}
+
+func (v *visit) tooLarge() error {
+	return refusal.New(refusal.TooLarge, "this is larger than limits.maxDocumentBytes (%d bytes)", v.console.Limits.MaxDocumentBytes)
+}
+
+func invalid(format string, args ...any) error {
+	return refusal.New(refusal.InvalidRequest, format, args...)
+}

@@ -1,0 +1,151 @@
+package console
+
+import (
+	"cmp"
+	"encoding/csv"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/regate/regate/internal/strict"
+)
+
+// field is a labelled control, as the template "field" draws it.
+type field struct {
+	Name, Label, Value, Hint, Kind string
+	Options                        []option
+	Needed                         bool
+}
+
+type option struct{ Value, Label string }
+
+// Input holds what was typed, if the form has come back, and otherwise the stored value.
+func (v *visit) Input(name, label string, stored ...string) field {
+	value := cmp.Or(stored...)
+	if v.r.Form.Has(name) {
+		value = v.r.Form.Get(name)
+	}
+	return field{Name: name, Label: label, Value: value, Kind: "text"}
+}
+
+// Posted reports whether the form that was sent has a field.
+func (v *visit) Posted(name string) bool { return v.r.PostForm.Has(name) }
+
+// Ticked reports whether a form that has come back had this checkbox ticked.
+func (v *visit) Ticked(name, value string) bool { return slices.Contains(v.r.PostForm[name], value) }
+
+// Required has the browser ask for a value.
+func (f field) Required() field {
+	f.Needed = true
+	return f
+}
+
+// Note adds a line of help.
+func (f field) Note(hint string) field {
+	f.Hint = hint
+	return f
+}
+
+// Type is an input's type, or "textarea". A password is never written back.
+func (f field) Type(kind string) field {
+	if f.Kind = kind; kind == "password" {
+		f.Value = ""
+	}
+	return f
+}
+
+// Among makes it a choice.
+func (f field) Among(options []option) field {
+	f.Kind, f.Options = "select", slices.Concat(f.Options, options)
+	return f
+}
+
+// OneOf makes it a choice, of values and labels in turn.
+func (f field) OneOf(pairs ...string) field {
+	var options []option
+	for pair := range slices.Chunk(pairs, 2) {
+		options = append(options, option{pair[0], pair[1]})
+	}
+	return f.Among(options)
+}
+
+// Suggesting offers values, and takes any.
+func (f field) Suggesting(options []option) field {
+	f.Options = options
+	return f
+}
+
+// formReader converts typed values, and keeps the first mistake.
+type formReader struct {
+	*visit
+	err error
+}
+
+func (f *formReader) refuse(name, wanted string) {
+	f.err = cmp.Or(f.err, invalid("%s is %s; use %s", name, strict.Quote(f.Get(name)), wanted))
+}
+
+// number is nil for an empty field.
+func (f *formReader) number(name string) *int {
+	if f.Get(name) == "" {
+		return nil
+	}
+	number, err := strconv.Atoi(f.Get(name))
+	if err != nil {
+		f.refuse(name, "a whole number")
+	}
+	return &number
+}
+
+func (f *formReader) count(name string) int { return *cmp.Or(f.number(name), new(0)) }
+
+func (f *formReader) time(name string) time.Time {
+	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
+		if at, err := time.Parse(layout, f.Get(name)); err == nil {
+			return at
+		}
+	}
+	if f.Get(name) != "" {
+		f.refuse(name, "a time such as 2030-01-31T09:00")
+	}
+	return time.Time{}
+}
+
+// list reads names between commas. One that holds a comma is in quotes, as joinList writes it.
+func (f *formReader) list(name string) (names []string) {
+	reader := csv.NewReader(strings.NewReader(f.Get(name)))
+	reader.TrimLeadingSpace = true
+	typed, err := reader.Read()
+	if err != nil && f.Get(name) != "" {
+		f.refuse(name, "names with commas between them, and double quotes around one that holds a comma or a quote")
+	}
+	for _, one := range typed {
+		names = append(names, strings.TrimSpace(one))
+	}
+	return names
+}
+
+func joinList(names []string) string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if strings.ContainsAny(name, `,"`) {
+			names[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// document is a text area's JSON or YAML, within the limits that the REST API has.
+func (v *visit) document(name string) ([]byte, error) {
+	text, limits := []byte(strings.ReplaceAll(v.r.Form.Get(name), "\r\n", "\n")), v.console.Limits
+	if int64(len(text)) > limits.MaxDocumentBytes {
+		return nil, v.tooLarge()
+	} else if strict.DeeperThan(text, limits.MaxJSONDepth) {
+		return nil, invalid("%s nests deeper than limits.maxJsonDepth (%d)", name, limits.MaxJSONDepth)
+	}
+	return text, nil
+}
+
+// discard keeps only the error of an operation whose answer the next page shows anyway.
+func discard[T any](_ T, err error) error { return err }

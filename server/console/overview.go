@@ -1,0 +1,84 @@
+package console
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/refusal"
+)
+
+type span struct {
+	Key, Label string
+	period     time.Duration
+	count      int
+	layout     string
+}
+
+var spans = []span{{"2h", "2 hours", 5 * time.Minute, 24, "15:04"}, {"", "24 hours", time.Hour, 24, "15:04"}, {"7d", "7 days", 6 * time.Hour, 28, "2 Jan 15:04"}}
+
+type overview struct {
+	Spans          []span
+	Total          audit.Tally
+	Counting       bool
+	Calls, Latency chart
+	Attention      []concern
+	Denials        []event
+}
+
+// concern is something that needs a person, and the screen that has the fix.
+type concern struct{ Severity, Message, Screen, Action string }
+
+func showOverview(v *visit) (any, error) {
+	chosen := spans[1]
+	for _, one := range spans {
+		if one.Key == v.Get("span") {
+			chosen = one
+		}
+	}
+	denials, err := v.app.Log.Page(v.ctx, audit.Filter{CompanyID: v.Company, Action: audit.CallDenied}, 0, 6)
+	periods, complete, trendErr := v.console.trends.Read(v.Company, chosen.period, chosen.count)
+	attention, attentionErr := v.concerns()
+	data := overview{
+		Spans: spans, Counting: !complete, Calls: callChart(periods, chosen.layout), Latency: latencyChart(periods, chosen.layout),
+		Attention: attention, Denials: eventsOf(denials.Events),
+	}
+	for _, period := range periods {
+		data.Total.Add(period)
+	}
+	return data, cmp.Or(err, trendErr, attentionErr)
+}
+
+func (v *visit) concerns() (all []concern, err error) {
+	health, err := v.app.RuntimeHealth(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	if pending := health.Metrics["pendingApprovals"]; pending > 0 && v.May("approve") {
+		all = append(all, concern{admin.Warning, "Calls waiting for approval: " + count(pending), "approvals", "Review"})
+	}
+	for _, alert := range health.Alerts[:min(len(health.Alerts), 8)] {
+		screen := "runtime"
+		if alert.Severity != admin.Critical {
+			screen = "connections"
+		}
+		all = append(all, concern{alert.Severity, alert.Message, screen, "Open " + screen})
+	}
+	if failure := v.app.Bundles.Status().LastError; failure != nil && v.May("operate") {
+		all = append(all, concern{admin.Critical, "The latest policy bundle was not activated: " + *failure, "bundle", "Open bundle"})
+	}
+	repositories, err := v.app.Repositories(v.ctx, v.Company)
+	for _, r := range repositories {
+		if !r.IndexPermitted || r.State == codegraph.Failed {
+			all = append(all, concern{admin.Warning, "The repository " + r.ProjectKey + " cannot answer (" + words(r.State) + ")", "repositories", "Open repositories"})
+		}
+	}
+	if _, missing := v.app.Governance(v.ctx, v.Company); refusal.Is(missing, refusal.NotFound) && health.Metrics["activeConnections"] == 0 {
+		all = append(all,
+			concern{admin.Notice, "No repository is bound yet, so agents have no code to ask about", "repositories", "Bind a repository"},
+			concern{admin.Notice, "No MCP server is connected yet", "examples", "Try the example"})
+	}
+	return all, err
+}

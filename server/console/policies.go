@@ -1,0 +1,166 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/engine"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
+)
+
+var policyActions = actions{
+	"save": {administer, savePolicy, "The policy is saved. It applies from the next call."},
+	"try":  {inspect, dryRun, ""},
+	"delete": {administer, func(v *visit) error {
+		v.next = v.Link("policies", "done", "delete")
+		return discard(v.app.DeletePolicy(v.ctx, v.Caller, v.Company, v.Get("policy")))
+	}, "The policy is deleted."},
+	"revoke": {administer, func(v *visit) error {
+		return discard(v.app.RevokeTrustRule(v.ctx, v.Caller, v.Company, v.Get("policy"), ""))
+	}, "The trust rule is revoked."},
+}
+
+// policySpec reads the form. Of the settings, it takes only those of the chosen type.
+func (v *visit) policySpec() (toolset.PolicySpec, error) {
+	form, selected := &formReader{visit: v}, map[string][]string{}
+	for _, dimension := range toolset.Dimensions {
+		if values := form.list(dimension); values != nil {
+			selected[dimension] = values
+		}
+	}
+	spec := toolset.PolicySpec{
+		Name: v.Get("name"), Description: v.Get("description"), PolicyType: v.Get("policyType"), Priority: form.number("priority"),
+		Enabled: new(v.Get("enabled") != "false"), Selectors: toolset.Select(selected),
+	}
+	switch spec.PolicyType {
+	case toolset.RateLimit:
+		spec.Config = toolset.Config{Limit: form.number("limit"), WindowSeconds: form.count("windowSeconds"), KeyBy: form.list("keyBy"), Counter: v.Get("counter")}
+	case toolset.RequireApproval:
+		spec.Config = toolset.Config{ExpiresInSeconds: form.count("expiresInSeconds"), ApprovalWaitSeconds: form.number("approvalWaitSeconds")}
+	}
+	conditions, err := v.document("conditions")
+	if err == nil && v.Get("conditions") != "" {
+		if err = strict.File(conditions, &spec.Conditions); err != nil {
+			err = invalid("conditions: %v", err)
+		}
+	}
+	return spec, cmp.Or(form.err, err)
+}
+
+func savePolicy(v *visit) error {
+	spec, err := v.policySpec()
+	if err != nil {
+		return err
+	}
+	// The form is the whole policy, so what it leaves empty is cleared.
+	patch := admin.PatchOf(spec)
+	for key, empty := range map[string]string{"name": `""`, "description": `""`, "selectors": "{}", "conditions": "{}", "config": "{}"} {
+		if patch[key] == nil {
+			patch[key] = jsontext.Value(empty)
+		}
+	}
+	v.next = v.Link("policies", "done", "save")
+	return discard(v.app.SavePolicy(v.ctx, v.Caller, v.Company, v.Get("id"), patch))
+}
+
+// trial is a call's decision now and, if the form holds a policy, with that.
+type trial struct {
+	Now  *explanation
+	Then *engine.Verdict
+}
+
+func dryRun(v *visit) error {
+	arguments, err := v.document("arguments")
+	actor, actorErr := v.actor()
+	switch {
+	case err != nil || actorErr != nil:
+		return cmp.Or(err, actorErr)
+	case v.Get("tool") == "":
+		return invalid("name the tool to try")
+	case v.Get("arguments") == "":
+		arguments = []byte("{}")
+	case !jsontext.Value(arguments).IsValid():
+		return invalid(`the arguments are not JSON; write them as {"name": "value"}`)
+	}
+	now, err := v.explain(arguments)
+	if err != nil {
+		return err
+	}
+	result := &trial{Now: now}
+	if v.Result = result; v.Get("name") == "" {
+		return nil
+	}
+	spec, err := v.policySpec()
+	if err != nil {
+		return err
+	}
+	verdict, err := v.app.TryPolicy(v.ctx, v.Get("id"), spec, tenants.Question{Actor: actor, Tool: v.Get("tool"), Arguments: engine.ParseArguments(arguments)})
+	if err == nil {
+		result.Then = &verdict
+	}
+	return err
+}
+
+type policies struct {
+	names
+	Policies paged[*toolset.Policy]
+	// Form holds the fields of the policy that is being edited.
+	Form map[string]string
+}
+
+// Selected says which calls a policy picks.
+func (p policies) Selected(policy *toolset.Policy) (parts []string) {
+	for dimension, values := range governance.InOrder(policy.Selectors.ByDimension()) {
+		for i, value := range values {
+			values[i] = p.NameOf(value)
+		}
+		kind := strings.NewReplacer("catalogEntryId", "tool", "Id", "", "Name", "", "Level", "").Replace(dimension)
+		parts = append(parts, kind+" "+few(values))
+	}
+	return parts
+}
+
+// IsOn reports whether a policy is enabled.
+func (policies) IsOn(policy *toolset.Policy) bool { return *policy.Enabled }
+
+func showPolicies(v *visit) (any, error) {
+	set, err := v.app.Tools(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	data := policies{names: names{set}, Policies: pageOf(v, "page", set.AllPolicies(), 25), Form: map[string]string{}}
+	if id := v.Get("id"); set.Policies[id] != nil {
+		data.Form, err = formOf(set.Policies[id])
+	} else if id != "" {
+		err = refusal.New(refusal.NotFound, "there is no policy %s", strict.Quote(id))
+	}
+	return data, err
+}
+
+func formOf(policy *toolset.Policy) (map[string]string, error) {
+	form := map[string]string{
+		"name": policy.Name, "description": policy.Description, "policyType": policy.PolicyType,
+		"priority": fmt.Sprint(*policy.Priority), "enabled": fmt.Sprint(*policy.Enabled),
+	}
+	for key, value := range admin.PatchOf(policy.Config) {
+		form[key] = string(value)
+	}
+	form["keyBy"], form["counter"] = joinList(policy.Config.KeyBy), policy.Config.Counter
+	for dimension, values := range policy.Selectors.ByDimension() {
+		form[dimension] = joinList(values)
+	}
+	conditions, err := json.Marshal(policy.Conditions, json.Deterministic(true))
+	if string(conditions) != "{}" {
+		form["conditions"] = indent(conditions)
+	}
+	return form, err
+}

@@ -1,0 +1,111 @@
+package console
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/toolset"
+)
+
+var profileActions = actions{
+	"save": {administer, func(v *visit) error {
+		patch := admin.PatchOf(map[string]string{"name": v.Get("name"), "description": v.Get("description"), "defaultAction": v.Get("defaultAction")})
+		saved, err := v.app.SaveProfile(v.ctx, v.Caller, v.Company, v.Get("id"), patch)
+		if err == nil {
+			v.next = v.Link("profile", "id", saved.ID, "done", "save")
+		}
+		return err
+	}, "The profile is saved."},
+	"delete": {administer, func(v *visit) error {
+		v.next = v.Link("profiles", "done", "delete")
+		return discard(v.app.DeleteProfile(v.ctx, v.Caller, v.Company, v.Get("id")))
+	}, "The profile is deleted."},
+	"add": {administer, addEntry, "The entry is added."},
+	"remove": {administer, func(v *visit) error {
+		return discard(v.app.ChangeEntry(v.ctx, v.Caller, v.Company, v.Get("entry"), nil))
+	}, "The entry is removed."},
+	"bind":   {administer, func(v *visit) error { return v.bindProfile("target", true) }, "The profile is bound."},
+	"unbind": {administer, func(v *visit) error { return v.bindProfile("bound", false) }, "The profile is unbound."},
+}
+
+func addEntry(v *visit) error {
+	kind, value, _ := strings.Cut(v.Get("selector"), " ")
+	if value != "" && v.Get("toolName") != "" {
+		return invalid("a tool name is given, but the entry selects by %s; clear the name, or select by name", words(kind))
+	}
+	entry := toolset.ProfileEntry{SelectorType: kind, SelectorValue: cmp.Or(value, v.Get("toolName")), Effect: v.Get("effect")}
+	return discard(v.app.AddEntry(v.ctx, v.Caller, v.Company, v.Get("id"), entry))
+}
+
+func (v *visit) bindProfile(fields string, bound bool) error {
+	binding := toolset.Binding{TargetType: v.Get(fields + "Type"), TargetID: v.Get(fields + "Id")}
+	return discard(v.app.Bind(v.ctx, v.Caller, v.Company, v.Get("id"), binding, bound))
+}
+
+func showProfiles(v *visit) (any, error) {
+	set, err := v.app.Tools(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	return pageOf(v, "page", toolset.Oldest(set.Profiles), 50), nil
+}
+
+// names turns the ids in selectors into what people know them by.
+type names struct{ set *toolset.Set }
+
+// NameOf is the id itself where nothing has it.
+func (n names) NameOf(id string) string {
+	switch entry := n.set.Entry(id); {
+	case entry != nil:
+		return entry.ListedName
+	case n.set.Connections[id] != nil:
+		return n.set.Connections[id].Name
+	case n.set.Applications[id] != nil:
+		return n.set.Applications[id].Name
+	}
+	return id
+}
+
+// ConnectionOptions has CodeGraph first.
+func (n names) ConnectionOptions() []option {
+	options := []option{{toolset.CodeGraph, "CodeGraph"}}
+	for _, c := range toolset.Oldest(n.set.Connections) {
+		if c.Status != toolset.Archived {
+			options = append(options, option{c.ID, c.Name})
+		}
+	}
+	return options
+}
+
+type profile struct {
+	*toolset.Profile
+	names
+	Selectors   []option
+	PageEntries paged[toolset.ProfileEntry]
+	PageTargets paged[toolset.Binding]
+}
+
+func showProfile(v *visit) (any, error) {
+	set, err := v.app.Tools(v.ctx, v.Company)
+	if err != nil {
+		return nil, err
+	}
+	data := profile{Profile: set.Profiles[v.Get("id")], names: names{set}, Selectors: []option{{"tool_name", "Tools by name"}}}
+	if data.Profile == nil {
+		return nil, refusal.New(refusal.NotFound, "there is no profile %s", strict.Quote(v.Get("id")))
+	}
+	for _, risk := range toolset.Risks {
+		data.Selectors = append(data.Selectors, option{"risk_level " + risk, "Every " + risk + " tool"})
+	}
+	for _, c := range data.ConnectionOptions() {
+		data.Selectors = append(data.Selectors, option{"connection " + c.Value, "The connection " + c.Label})
+	}
+	for _, a := range toolset.Oldest(set.Applications) {
+		data.Selectors = append(data.Selectors, option{"application " + a.ID, "The application " + a.Name})
+	}
+	data.PageEntries, data.PageTargets = pageOf(v, "entries", data.Entries, 50), pageOf(v, "bindings", data.Bindings, 50)
+	return data, nil
+}

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+const shownFiles = 100
+
+var repositoryActions = actions{
+	"bind":    {administer, bindRepository, "The folder is bound."},
+	"index":   {administer, func(v *visit) error { return v.index(false) }, "Indexing has begun."},
+	"rebuild": {administer, func(v *visit) error { return v.index(true) }, "The index is being built anew."},
+}
+
+func bindRepository(v *visit) error {
+	current, err := v.stored()
+	if err != nil {
+		return err
+	}
+	key, document := v.Get("key"), *cmp.Or(current.Document, &governance.Document{Enabled: new(true)})
+	if _, taken := document.Projects[key]; taken {
+		return refusal.New(refusal.Conflict, "the name %s is bound already; choose another, or change that binding in Governance", strict.Quote(key))
+	}
+	document.Projects = maps.Collect(maps.All(document.Projects))
+	if document.Projects[key] = (governance.Binding{Path: v.Get("path")}); v.Get("default") == "yes" {
+		document.DefaultProjectKey = &key
+	}
+	if err := document.Validate(); err != nil {
+		return err
+	}
+	return discard(v.app.SetGovernance(v.ctx, v.Caller, v.Company, &document, current.ETag))
+}
+
+func (v *visit) index(rebuild bool) error {
+	return discard(v.app.Index(v.ctx, v.Caller, v.Company, admin.IndexRequest{
+		ProjectKey: v.Get("binding"), ProjectID: v.Get("workspace"), RepositoryKey: new(v.r.Form.Get("checkout")), Rebuild: rebuild, Wait: new(false),
+	}))
+}
+
+type repositories struct {
+	Repositories paged[admin.Repository]
+	Indexing     bool
+	Agents       []option
+	Sight        *admin.Sight
+	Visible      paged[string]
+	Hidden       paged[admin.HiddenFile]
+}
+
+func showRepositories(v *visit) (any, error) {
+	all, err := v.app.Repositories(v.ctx, v.Company)
+	agents, agentsErr := v.agentOptions()
+	data := repositories{
+		Repositories: pageOf(v, "page", all, 50), Agents: agents,
+		Indexing: slices.ContainsFunc(all, func(r admin.Repository) bool { return r.State == codegraph.Indexing }),
+	}
+	if err := cmp.Or(err, agentsErr); err != nil || v.Get("agent") == "" {
+		return data, err
+	}
+	actor, err := v.actor()
+	if err == nil {
+		data.Sight, err = v.app.Sight(v.ctx, actor, v.Get("repository"))
+	}
+	if err != nil {
+		v.fail(err)
+		return data, nil
+	}
+	data.Visible = pageOf(v, "visible", matching(data.Sight.Visible, v.Get("files"), itself), shownFiles)
+	data.Hidden = pageOf(v, "hidden", matching(data.Sight.Hidden, v.Get("files"), func(f admin.HiddenFile) string { return f.Path }), shownFiles)
+	return data, nil
+}
+
+func (v *visit) agentOptions() (options []option, err error) {
+	ids, err := v.app.AgentIDs(v.ctx, v.Company)
+	for _, id := range ids[:min(len(ids), 200)] {
+		options = append(options, option{Value: id})
+	}
+	return options, err
+}

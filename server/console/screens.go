@@ -1,0 +1,138 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/strict"
+)
+
+// screen is one page of a company. Its forms post to it, so that a refused one comes back as it was typed.
+type screen struct {
+	Name, Title string
+	// Section is its heading in the menu. A screen without one stands under its Parent.
+	Section, Parent string
+
+	who     identity.Permission
+	show    func(*visit) (any, error)
+	actions actions
+}
+
+// actions are by the value of a form's "do".
+type actions map[string]action
+
+type action struct {
+	who identity.Permission
+	do  func(*visit) error
+	// done is what the next page says. An action without it has a Result to show instead.
+	done string
+}
+
+// written is the data of a screen that has written its own answer.
+type written struct{}
+
+var inspect, administer = identity.Inspect, identity.Administer
+
+func screens() []*screen {
+	return []*screen{
+		{"overview", "Overview", "Watch", "", inspect, showOverview, nil},
+		{"approvals", "Approvals", "Watch", "", identity.Approve, showApprovals, approvalActions},
+		{"audit", "Audit", "Watch", "", inspect, showAudit, nil},
+		{"event", "Event", "", "audit", inspect, showEvent, nil},
+		{"run", "Run", "", "audit", inspect, showRun, nil},
+		{"audit.csv", "Export", "", "audit", inspect, exportCSV, nil},
+		{"audit.jsonl", "Export", "", "audit", inspect, exportChain, nil},
+		{"access", "Access", "Govern", "", inspect, showAccess, accessActions},
+		{"governance", "Governance", "Govern", "", inspect, showGovernance, governanceActions},
+		{"repositories", "Repositories", "Govern", "", inspect, showRepositories, repositoryActions},
+		{"profiles", "Profiles", "Govern", "", inspect, showProfiles, profileActions},
+		{"profile", "Profile", "", "profiles", inspect, showProfile, profileActions},
+		{"policies", "Policies", "Govern", "", inspect, showPolicies, policyActions},
+		{"connections", "Connections", "Connect", "", inspect, showConnections, connectionActions},
+		{"catalog", "Catalog", "", "connections", inspect, showCatalog, catalogActions},
+		{"applications", "Applications", "Connect", "", inspect, showApplications, applicationActions},
+		{"examples", "Examples", "Connect", "", inspect, showExample, exampleActions},
+		{"runtime", "Runtime", "Operate", "", inspect, showRuntime, runtimeActions},
+		{"tokens", "Tokens", "Operate", "", administer, showTokens, tokenActions},
+		{"bundle", "Bundle", "Operate", "", identity.Operate, showBundle, nil},
+	}
+}
+
+// Screens names every page of a company, for whatever must cover them all.
+func Screens() (names []string) {
+	for _, s := range screens() {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+func (s *screen) serve(v *visit) (err error) {
+	if err := v.resume(); err != nil {
+		return err
+	}
+	if v.Company, err = v.Caller.Company(v.r.PathValue("company")); err != nil {
+		v.Company = v.Caller.CompanyID
+		return err
+	}
+	if err := v.Caller.Require(s.who); err != nil {
+		return err
+	}
+	if v.screen = s; v.r.Method != http.MethodPost {
+		v.Notice = s.actions[v.Get("done")].done
+	} else if finished, err := s.act(v); finished || err != nil {
+		return err
+	}
+	if v.Data, err = s.show(v); err != nil || v.Data == (written{}) {
+		return err
+	}
+	if v.May("approve") {
+		v.Pending, _ = approvals.CountPending(v.ctx, v.app.DB, v.Company, "") // the page can do without its badge
+	}
+	v.render(s.Name, s.Title)
+	return nil
+}
+
+// act leaves the page to be shown again, unless the action has finished with a redirect.
+func (s *screen) act(v *visit) (finished bool, err error) {
+	name := v.r.PostForm.Get("do")
+	chosen, known := s.actions[name]
+	if !known {
+		return false, invalid("this page has no action %s", strict.Quote(name))
+	}
+	if err := cmp.Or(v.checkForm(), v.Caller.Require(chosen.who)); err != nil {
+		return false, err
+	}
+	if err := chosen.do(v); err != nil {
+		v.fail(err)
+		return false, nil
+	}
+	if chosen.done == "" || v.Result != nil {
+		return false, nil
+	}
+	v.redirect(cmp.Or(v.next, v.With("done", name)))
+	return true, nil
+}
+
+// Menu lists the screens that the visitor's role may use.
+func (v *visit) Menu() []*screen {
+	return slices.DeleteFunc(slices.Clone(v.console.screens), func(s *screen) bool {
+		return s.Section == "" || v.Company == "" || !slices.Contains(s.who, v.Caller.Role)
+	})
+}
+
+// Current names the menu's entry for this page.
+func (v *visit) Current() string {
+	if v.screen == nil {
+		return ""
+	}
+	return cmp.Or(v.screen.Parent, v.screen.Name)
+}
+
+// May reports whether the visitor has a permission, so that a page offers only what would work.
+func (v *visit) May(permission string) bool {
+	roles := map[string]identity.Permission{"operate": identity.Operate, "administer": administer, "inspect": inspect, "approve": identity.Approve}
+	return slices.Contains(roles[permission], v.Caller.Role)
+}

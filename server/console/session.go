@@ -1,0 +1,166 @@
+package console
+
+import (
+	"cmp"
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+)
+
+var people = identity.Permission{identity.Operator, identity.Admin, identity.Bridge, identity.Auditor, identity.Approver}
+
+// Cookies ignore ports, so two services on one host would otherwise sign each other out.
+func (v *visit) cookieName() string { return "regate" + (&url.URL{Host: v.r.Host}).Port() }
+
+func (v *visit) setCookie(value ticket, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: v.cookieName(), Value: string(value), Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.overTLS(),
+	})
+}
+
+func (v *visit) overTLS() bool {
+	return v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:")
+}
+
+// resume authenticates the session's token anew, so that revoking it ends the session at once.
+func (v *visit) resume() error {
+	cookie, err := v.r.Cookie(v.cookieName())
+	if err != nil {
+		return refusal.New(refusal.Unauthenticated, "") // the form says it all
+	}
+	v.session = ticket(cookie.Value)
+	token, err := v.console.tickets.token(v.ctx, sessionTicket, v.session)
+	if err != nil {
+		return err
+	}
+	caller, err := v.console.Authenticate(v.r, token)
+	if err != nil {
+		return err
+	}
+	v.Caller, v.Company = caller, caller.CompanyID
+	return nil
+}
+
+// CSRF is what each form of this session carries.
+func (v *visit) CSRF() string { return v.session.derive("form") }
+
+func (v *visit) checkForm() error {
+	if subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.CSRF())) != 1 {
+		return refusal.New(refusal.Forbidden, "this form did not come from your present session, so nothing was changed; go back, reload the page and send it again")
+	}
+	return nil
+}
+
+func (v *visit) front() error {
+	if err := v.resume(); refusal.Is(err, refusal.Unauthenticated) {
+		v.render("sign-in", "Sign in")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	companies, err := v.app.Companies(v.ctx, v.Caller)
+	if err != nil {
+		return err
+	}
+	if len(companies) == 1 {
+		v.enter(companies[0])
+	} else {
+		v.redirect(Prefix + "companies")
+	}
+	return nil
+}
+
+func (v *visit) enter(company string) {
+	v.Company = company
+	v.redirect(v.Link(v.Menu()[0].Name))
+}
+
+func (v *visit) companies() error {
+	if err := v.resume(); err != nil {
+		return err
+	}
+	if named := v.Get("open"); named != "" {
+		company, err := v.Caller.Company(named)
+		if err == nil {
+			v.enter(company)
+			return nil
+		}
+		v.fail(err)
+	}
+	all, err := v.app.Companies(v.ctx, v.Caller)
+	if err == nil {
+		v.Data = pageOf(v, "page", all, 60)
+		v.render("companies", "Companies")
+	}
+	return err
+}
+
+func (v *visit) followLink() error {
+	code := ticket(v.Get("code"))
+	if code == "" {
+		v.redirect("/")
+		return nil
+	}
+	token, err := v.console.tickets.token(v.ctx, linkTicket, code)
+	if err == nil {
+		err = v.console.tickets.end(v.ctx, linkTicket, code)
+	}
+	if err != nil {
+		return err
+	}
+	return v.startSession(token)
+}
+
+func (v *visit) signIn() error { return v.startSession(strings.TrimSpace(v.r.PostForm.Get("token"))) }
+
+func (v *visit) startSession(token string) error {
+	if token == "" {
+		return invalid("paste a token to sign in")
+	}
+	caller, err := v.console.Authenticate(v.r, token)
+	if err != nil {
+		return err
+	} else if !slices.Contains(people, caller.Role) {
+		return refusal.New(refusal.Forbidden, "this is an agent's token; the console needs the operator's, or an admin's, approver's or auditor's")
+	}
+	session, err := v.console.tickets.issue(sessionTicket, token)
+	if err != nil {
+		return err
+	}
+	v.setCookie(session, int(sessionTicket.lifetime.Seconds()))
+	v.redirect(v.Wanted())
+	return nil
+}
+
+// Wanted is the page to go to after signing in. It is always one of a company's.
+func (v *visit) Wanted() string {
+	wanted, err := url.Parse(cmp.Or(v.r.PostForm.Get("next"), v.r.URL.RequestURI()))
+	if err != nil {
+		return "/"
+	}
+	if ours, _ := path.Match(Prefix+"*/*", path.Clean(wanted.Path)); !ours {
+		return "/"
+	}
+	return (&url.URL{Path: path.Clean(wanted.Path), RawQuery: wanted.RawQuery}).String()
+}
+
+func (v *visit) signOut() error {
+	if err := v.resume(); err != nil {
+		return err
+	}
+	if err := v.checkForm(); err != nil {
+		return err
+	}
+	if err := v.console.tickets.end(v.ctx, sessionTicket, v.session); err != nil {
+		return err
+	}
+	v.setCookie("", -1)
+	v.redirect("/")
+	return nil
+}

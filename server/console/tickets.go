@@ -1,0 +1,110 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/secrets"
+	"github.com/regate/regate/internal/store"
+)
+
+// A ticket stands for a token, in a link or in a cookie. The token is stored sealed under
+// the ticket, which is not stored, so neither the browser nor the database alone has it.
+type ticket string
+
+type ticketKind struct {
+	name     string
+	lifetime time.Duration
+	ended    string
+}
+
+var (
+	linkTicket    = ticketKind{"link", 15 * time.Minute, "this link has been used or has expired; `regate console` prints another, or sign in with a token"}
+	sessionTicket = ticketKind{"session", 12 * time.Hour, "your session has ended; sign in again"}
+)
+
+// derive gives each use of a ticket a value that tells nothing of the others.
+func (t ticket) derive(purpose string) string {
+	sum := sha256.Sum256([]byte(purpose + "\x00" + string(t)))
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
+func (t ticket) expiry() int64 {
+	text, _, _ := strings.Cut(string(t), "-")
+	seconds, _ := strconv.ParseInt(text, 36, 64)
+	return seconds
+}
+
+// Rows sort by expiry, so that the expired ones are one range.
+func rowAt(expiry int64) string { return fmt.Sprintf("ticket/%012d/", expiry) }
+
+func (t ticket) row(kind ticketKind) string { return rowAt(t.expiry()) + t.derive(kind.name) }
+
+// tickets are in the database, so that they hold across restarts and replicas.
+type tickets struct {
+	vault secrets.Vault
+	db    *store.DB
+}
+
+func (s tickets) issue(kind ticketKind, token string) (ticket, error) {
+	now := time.Now()
+	issued := ticket(strconv.FormatInt(now.Add(kind.lifetime).Unix(), 36) + "-" + rand.Text())
+	box, err := secrets.NewBox(issued.derive("key"))
+	if err != nil {
+		return "", err
+	}
+	return issued, s.db.Write(func(tx *store.Tx) error {
+		if err := tx.Exec("DELETE FROM sealed WHERE company = $1 AND id >= $2 AND id < $3", audit.Instance, rowAt(0), rowAt(now.Unix())); err != nil {
+			return err
+		}
+		return s.vault.Put(tx, audit.Instance, issued.row(kind), box.Seal(kind.name, []byte(token)))
+	})
+}
+
+func (k ticketKind) refusal() error { return refusal.New(refusal.Unauthenticated, "%s", k.ended) }
+
+func (s tickets) token(ctx context.Context, kind ticketKind, t ticket) (string, error) {
+	sealed, err := s.vault.Get(ctx, audit.Instance, t.row(kind))
+	if err != nil {
+		return "", err
+	} else if sealed == nil || t.expiry() <= time.Now().Unix() {
+		return "", kind.refusal()
+	}
+	box, err := secrets.NewBox(t.derive("key"))
+	if err != nil {
+		return "", err
+	}
+	token, err := box.Open(kind.name, sealed)
+	return string(token), err
+}
+
+// end succeeds once for each ticket.
+func (s tickets) end(ctx context.Context, kind ticketKind, t ticket) error {
+	return s.db.Write(func(tx *store.Tx) error {
+		_, found, err := store.Column[string]("DELETE FROM sealed WHERE company = $1 AND id = $2 RETURNING id").First(ctx, tx, audit.Instance, t.row(kind))
+		if err == nil && !found {
+			return kind.refusal()
+		}
+		return err
+	})
+}
+
+// Link signs a browser in with the token that asked for it, once.
+type Link struct {
+	Path      string    `json:"path"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// NewLink takes a token that has been authenticated.
+func (c *Console) NewLink(token string) (Link, error) {
+	issued, err := c.tickets.issue(linkTicket, token)
+	return Link{Prefix + "sign-in?code=" + string(issued), time.Unix(issued.expiry(), 0).UTC()}, err
+}

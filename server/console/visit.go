@@ -1,0 +1,121 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// visit is one request, and what its template sees.
+type visit struct {
+	Caller  *identity.Credential
+	Company string
+	Title   string
+	Pending int
+	// Data is the screen's, and Result that of an action which has something to show.
+	Data, Result    any
+	Notice, Problem string
+
+	console *Console
+	app     *admin.Service
+	ctx     context.Context
+	w       http.ResponseWriter
+	r       *http.Request
+	session ticket
+	screen  *screen
+	status  int
+	// next is where an action leads, if not back to its screen.
+	next string
+}
+
+// Get is a value of the form or the query, without the space around it.
+func (v *visit) Get(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
+
+func (v *visit) actor() (identity.Actor, error) {
+	return v.Caller.ActAs(identity.Actor{CompanyID: v.Company, AgentID: v.Get("agent"), ProjectID: v.Get("project")})
+}
+
+// Link is the address of one of the company's screens. The query is names and values in turn.
+func (v *visit) Link(screen string, query ...string) string {
+	return address(Prefix+v.Company+"/"+screen, url.Values{}, query)
+}
+
+// With is this page's address with a changed query. An empty value removes its name.
+func (v *visit) With(query ...string) string { return v.As(v.r.URL.Path, query...) }
+
+// As is With for another path.
+func (v *visit) As(path string, query ...string) string {
+	kept := v.r.URL.Query()
+	kept.Del("done")
+	return address(path, kept, query)
+}
+
+func address(path string, values url.Values, pairs []string) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		if values.Set(pair[0], pair[1]); pair[1] == "" {
+			values.Del(pair[0])
+		}
+	}
+	return (&url.URL{Path: path, RawQuery: values.Encode()}).String()
+}
+
+func (v *visit) redirect(to string) { http.Redirect(v.w, v.r, to, http.StatusSeeOther) }
+
+func (v *visit) fail(err error) {
+	refused := refusal.From(err)
+	if refused.Code == refusal.Internal && v.ctx.Err() == nil {
+		v.console.Logger.Error().Err(err).Str("route", v.r.Pattern).Msg("a request failed")
+	}
+	v.Problem, v.Notice, v.status = refused.Message, "", v.console.StatusOf(err)
+}
+
+// render writes nothing until the whole page has been made.
+func (v *visit) render(name, title string) {
+	var page bytes.Buffer
+	v.Title = title
+	if err := templates()[name].ExecuteTemplate(&page, "layout.html", v); err != nil {
+		v.fail(err)
+		http.Error(v.w, v.Problem, v.status)
+		return
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(v.status)
+	_, _ = page.WriteTo(v.w) // fails only if the visitor has left
+}
+
+// paged is the part of a list that a page shows.
+type paged[T any] struct {
+	Items              []T
+	First, Last, Total int
+	Previous, Next     string
+}
+
+// pageOf takes the page's number from a parameter. One past the end is the last.
+func pageOf[T any](v *visit, parameter string, all []T, size int) paged[T] {
+	number, _ := strconv.Atoi(v.Get(parameter))
+	number = max(1, min(number, (len(all)+size-1)/size))
+	page := paged[T]{First: (number-1)*size + 1, Last: min(number*size, len(all)), Total: len(all)}
+	if page.Items = all[page.First-1 : page.Last]; number > 1 {
+		page.Previous = v.With(parameter, strconv.Itoa(number-1))
+	}
+	if page.Last < page.Total {
+		page.Next = v.With(parameter, strconv.Itoa(number+1))
+	}
+	return page
+}
+
+// matching keeps the items whose name holds a text, in any case. It reuses the slice.
+func matching[T any](all []T, text string, name func(T) string) []T {
+	text = strings.ToLower(text)
+	return slices.DeleteFunc(all, func(item T) bool { return !strings.Contains(strings.ToLower(name(item)), text) })
+}
+
+func itself(name string) string { return name }

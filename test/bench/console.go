@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/server/console"
+	"github.com/regate/regate/test/console/stage"
+	h "github.com/regate/regate/test/harness"
+)
+
+var _ = add("console", consoleScreens)
+
+// Every screen answers within 100 ms with 1,000,000 audit records, 500 agents and 2,000 tools.
+func consoleScreens(r *run) {
+	const records, rounds = 1_000_000, 9
+	s := stage.Start(r, h.Config{"autoIndex": true})
+	queries := largeCompany(r, s)
+	s.Stop().OK()
+	lengthenLog(r, s.DataDir, records)
+	s.Restart()
+	operator, paths := stage.SignIn(r, s.Client), []string{"audit?tool=never_called", "audit?agent=agent-7&action=token.revoked", "access?row=20&column=100"}
+	for _, name := range console.Screens() {
+		if !strings.Contains(name, ".") { // an export is as long as the log
+			paths = append(paths, strings.TrimSuffix(name+"?"+queries[name], "?"))
+		}
+	}
+	for _, path := range paths {
+		view := func(int) time.Duration {
+			var page stage.Page
+			took := timed(func() { page = operator.Open("/console/acme/" + path) })
+			h.Equal(r, path, page.Status, http.StatusOK)
+			return took
+		}
+		first := view(0).Round(time.Millisecond)
+		atMost(fmt.Sprintf("%.44s (%v the first time)", path, first), interleave(rounds, view)[0], "the limit", 100*time.Millisecond, 1)
+	}
+}
+
+// largeCompany returns the query of each screen that needs one.
+func largeCompany(r *run, s *h.Service) map[string]string {
+	const agents, servers, toolsEach = 500, 20, 100
+	upstream, named, connection := stage.Serve(r), h.Object{}, ""
+	for tool := range toolsEach {
+		upstream.Offer(fmt.Sprint("tool_", tool), []string{"read", "write"}[tool%2], strings.Repeat("Does one thing, and says how. ", 8))
+	}
+	for server := range servers {
+		connection = upstream.Connect(s.Client, "acme", fmt.Sprint("server-", server))
+	}
+	for agent := range agents {
+		named[fmt.Sprint("agent-", agent)] = h.Object{"policy": h.Object{"deniedTools": []string{"codegraph_impact"}}}
+	}
+	s.Bind("acme", h.Project(r, "acme"), h.Object{"agents": named})
+	profile, denial := stage.GiveAll(s.Client, "acme", "all"), ""
+	for id := range named {
+		s.Agent("acme", id)
+		run, _ := s.Session(h.Object{"companyId": "acme", "agentId": id, "runId": "run-" + id})
+		run.Ask("server-0__tool_0", h.Object{"query": "Parse"})
+		run.Call("server-0__tool_1", h.Object{"title": id}).Refused(http.StatusConflict, "approval_required")
+		denial = run.Call("codegraph_impact", h.Object{"symbol": "Parse"}).Refused(http.StatusForbidden, "tool_denied").Str("decisionId")
+	}
+	return map[string]string{
+		"access": "agent=agent-7&tool=server-0__tool_1", "repositories": "agent=agent-7", "run": "run=run-agent-7",
+		"event": "id=" + denial, "catalog": "id=" + connection, "profile": "id=" + profile,
+	}
+}
+
+// lengthenLog repeats the real records, under new ids and spread over five days. The chain no longer verifies, which no screen asks.
+func lengthenLog(r *run, dataDir string, records int64) {
+	db, err := store.Open(context.Background(), dataDir)
+	h.Check(r, err)
+	defer db.Close()
+	company, _, err := store.FindCompany(context.Background(), db, "acme")
+	h.Check(r, err)
+	gap := int64(5*24*time.Hour) / records
+	start := time.Now().UnixNano() - gap*records
+	h.Check(r, db.Write(func(tx *store.Tx) error {
+		return tx.Exec("UPDATE audit SET created_at = $1 + seq * $2 WHERE company = 'acme'", start, gap)
+	}))
+	for length := company.Seq; length < records; length += company.Seq {
+		h.Check(r, db.Write(func(tx *store.Tx) error {
+			return tx.Exec(`INSERT INTO audit SELECT company, seq + $1, $1 || '-' || id, created_at + $1 * $2, action, agent_id, run_id, tool, body, hash
+				FROM audit WHERE company = 'acme' AND seq <= $3`, length, gap, min(company.Seq, records-length))
+		}))
+	}
+	h.Check(r, db.Write(func(tx *store.Tx) error { return tx.Exec("UPDATE companies SET seq = $1 WHERE id = 'acme'", records) }))
+}

@@ -1,0 +1,186 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// browser is one Chromium, used as a person uses it: by the labels and the words on the page.
+type browser struct {
+	t    *testing.T
+	ctx  context.Context
+	base string
+}
+
+func chromium(t *testing.T) string {
+	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Fatal("Chromium is missing; install it (on Debian: apt-get install chromium), or name it in CHROMIUM")
+	return ""
+}
+
+// browse fails the test at an exception in the page, or at anything that the content security policy blocks.
+func browse(t *testing.T, base string) *browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium(t)), chromedp.DisableGPU, chromedp.StartTimeout(h.Patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(allocator)
+	h.Check(t, chromedp.Do(ctx))
+	messages, ended := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for message, err := range messages {
+			if err == nil && (message.IsException() || message.Source == "security") {
+				t.Errorf("the page reports: %s", message)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		cancel()
+		stop()
+		<-ended
+	})
+	b := &browser{t, ctx, base}
+	b.look("light", desktop)
+	return b
+}
+
+func run[T any](b *browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, h.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	h.Check(b.t, err)
+	return result
+}
+
+func evaluate[T any](b *browser, expression string, values ...any) T {
+	b.t.Helper()
+	for i, value := range values {
+		values[i] = string(h.Encode([]any{value})) + "[0]"
+	}
+	if len(values) > 0 {
+		expression = fmt.Sprintf(expression, values...)
+	}
+	return run(b, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+const desktop, phone = 1360, 390
+
+func (b *browser) look(scheme string, width int64) {
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	h.Check(b.t, err)
+	run(b, chromedp.EmulateViewport(width, 820))
+}
+
+// arrive does something that loads a page, and returns that page's status.
+func (b *browser) arrive(action chromedp.Action[chromedp.Void]) int {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, h.Patience)
+	defer cancel()
+	response, err := chromedp.RunResponse(ctx, action)
+	h.Check(b.t, err)
+	return int(response.Status)
+}
+
+func (b *browser) open(path string) int {
+	b.t.Helper()
+	return b.arrive(chromedp.Navigate(b.base + path))
+}
+
+func (b *browser) signIn(token string) {
+	b.t.Helper()
+	b.open("/")
+	b.fill("Token", token)
+	b.follow("Sign in")
+}
+
+const findControl = `[...document.querySelectorAll("a, button, summary")]
+	.find((e) => e.checkVisibility() && ((e.ariaLabel ?? e.innerText).trim() + " ").replace(/\s/g, " ").startsWith(%s + " "))`
+
+// clicking is a real click on the first link or button whose words start so.
+func (b *browser) clicking(words string) chromedp.Action[chromedp.Void] {
+	b.t.Helper()
+	at := evaluate[[]float64](b, `(() => {
+		const control = `+findControl+`;
+		control?.scrollIntoView({block: "center"});
+		const box = control?.getClientRects()[0];
+		return box ? [box.x + box.width / 2, box.y + box.height / 2] : [];
+	})()`, words)
+	if len(at) == 0 {
+		b.t.Fatalf("nothing to click is called %q in:\n%s", words, b.text("body"))
+	}
+	return chromedp.MouseClickXY(at[0], at[1])
+}
+
+func (b *browser) click(words string) {
+	b.t.Helper()
+	run(b, b.clicking(words))
+}
+
+// follow clicks what loads a page, and returns the page's text.
+func (b *browser) follow(words string) string {
+	b.t.Helper()
+	b.arrive(b.clicking(words))
+	return b.text("main")
+}
+
+const findField = `[...document.querySelectorAll("label")].find((e) => e.firstElementChild.innerText.startsWith(%s))?.control`
+
+// fill sets fields, of labels and values in turn.
+func (b *browser) fill(fields ...string) {
+	b.t.Helper()
+	for i := 0; i < len(fields); i += 2 {
+		if !evaluate[bool](b, `((field, value) => {
+			if (!field?.checkVisibility()) return false;
+			field.value = field.options ? [...field.options].find((o) => o.text.startsWith(value)).value : value;
+			return field.dispatchEvent(new Event("input", {bubbles: true}));
+		})(`+findField+`, %s)`, fields[i], fields[i+1]) {
+			b.t.Fatalf("no field is labelled %q in:\n%s", fields[i], b.text("body"))
+		}
+	}
+}
+
+func (b *browser) value(label string) string {
+	b.t.Helper()
+	return evaluate[string](b, findField+".value", label)
+}
+
+func (b *browser) text(selector string) string {
+	b.t.Helper()
+	return evaluate[string](b, `[...document.querySelectorAll(%s)].map((e) => e.innerText).join("\n")`, selector)
+}
+
+// inspect reports serious and critical axe-core violations, and a page that is wider than its window.
+// With SCREENSHOTS set to a folder, it saves a picture there too.
+func (b *browser) inspect(name string) {
+	b.t.Helper()
+	if !evaluate[bool](b, `"axe" in window`) {
+		evaluate[chromedp.Void](b, h.Read(b.t, h.NodeModule(b.t, "axe-core/axe.min.js")))
+	}
+	for _, violation := range evaluate[[]string](b, `axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
+		.filter((v) => ["serious", "critical"].includes(v.impact)).map((v) => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary))`) {
+		b.t.Errorf("%s: %s", name, violation)
+	}
+	if evaluate[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
+		b.t.Errorf("%s is wider than the window", name)
+	}
+	if folder := os.Getenv("SCREENSHOTS"); folder != "" {
+		evaluate[chromedp.Void](b, "scrollTo(0, 0)")
+		h.Check(b.t, os.WriteFile(filepath.Join(folder, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
+	}
+}

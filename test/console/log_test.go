@@ -1,0 +1,64 @@
+package console_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"html"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/regate/regate/test/console/stage"
+	h "github.com/regate/regate/test/harness"
+)
+
+func TestAnExportKeepsFormulasAsText(t *testing.T) {
+	s := stage.Start(t)
+	formulas, agent := []string{"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"}, s.Agent("acme", "=HYPERLINK(1)")
+	for _, tool := range formulas {
+		agent.Call(tool, nil).Refused(403, "tool_not_allowed")
+	}
+	v := stage.SignIn(t, s.Client)
+	rows, err := csv.NewReader(strings.NewReader(v.Open(auditPage + ".csv?action=tool_gateway.call_denied").Body)).ReadAll()
+	h.Check(t, err)
+	h.Equal(t, "the rows", len(rows), 1+len(formulas))
+	for i, row := range rows[1:] {
+		h.Equal(t, "the agent and the tool", []string{row[3], row[5]}, []string{"'=HYPERLINK(1)", "'" + formulas[len(formulas)-1-i]})
+	}
+	h.Equal(t, "the chain", v.Open(auditPage+".jsonl").Body, s.Get("/api/tool-gateway/audit/export?companyId=acme").Body)
+}
+
+func TestTheOverviewCountsEachCallOnceAndPagesMissNoEvent(t *testing.T) {
+	s, tracker := stage.Start(t), stage.Serve(t)
+	tracker.Offer("list", "read", "Lists.")
+	tracker.Connect(s.Client, "acme", "tracker")
+	stage.GiveAll(s.Client, "acme", "all")
+	ada, v := s.Agent("acme", "ada"), stage.SignIn(t, s.Client)
+	for round := 1; round <= 2; round++ {
+		for range 20 {
+			ada.Ask("list", nil)
+			ada.Call("nothing", nil)
+		}
+		h.Eventually(t, "the calls are counted", func() bool {
+			page := v.Open("/console/acme/overview").Body
+			return strings.Contains(page, fmt.Sprintf("<dt>Calls</dt><dd>%d<", 40*round)) && strings.Contains(page, fmt.Sprintf("<dt>Denied</dt><dd>%d<", 20*round))
+		})
+	}
+	h.Contains(t, v.Open("/console/acme/overview").Body, `<rect class="good"`, `<rect class="bad"`, `<rect class="accent"`)
+
+	var paged, listed []string
+	older, event := regexp.MustCompile(`href="([^"]*)">Older events`), regexp.MustCompile(`event\?id=([\w-]+)`)
+	for next := []string{"", auditPage + "?agent=ada&since=2020-01-01T00:00"}; next != nil; {
+		page := v.Open(html.UnescapeString(next[1])).Body
+		for _, found := range event.FindAllStringSubmatch(page, -1) {
+			paged = append(paged, found[1])
+		}
+		next = older.FindStringSubmatch(page)
+	}
+	for _, one := range s.Audit("acme", "agentId", "ada") {
+		listed = append(listed, one.Str("id"))
+	}
+	h.Equal(t, "the events", paged, listed)
+	h.Contains(t, v.Open(auditPage+"?until=2020-01-01T00:00").Body, "No event matches")
+	h.Contains(t, v.Open(auditPage+"?since=yesterday").Body, "use a time such as", `value="yesterday"`)
+}

@@ -1,0 +1,150 @@
+// Package stage is what the console's tests and its benchmark share: a server to connect, and a visitor without a browser.
+package stage
+
+import (
+	"context"
+	"html"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// Start serves with loopback open to connections, and holds no call for its approval.
+func Start(t h.T, more ...h.Config) *h.Service {
+	t.Helper()
+	settings := h.Config{"allowedUpstreamNetworks": []string{"127.0.0.1/32"}, "approvalWaitSeconds": 0}
+	for _, keys := range more {
+		maps.Copy(settings, keys)
+	}
+	return h.Start(t, settings)
+}
+
+// Upstream is an MCP server whose every tool answers "done".
+type Upstream struct {
+	*server.MCPServer
+	URL string
+}
+
+// Serve starts one without tools.
+func Serve(t h.T) Upstream {
+	tools := server.NewMCPServer("stage", "1", server.WithToolCapabilities(false))
+	web := httptest.NewServer(server.NewStreamableHTTPServer(tools, server.WithStateLess(true)))
+	t.Cleanup(func() {
+		web.CloseClientConnections()
+		web.Close()
+	})
+	return Upstream{tools, web.URL}
+}
+
+// Offer adds or replaces a tool. Its risk is read, write or destructive.
+func (u Upstream) Offer(name, risk, description string) {
+	tool := mcp.NewTool(name, mcp.WithDescription(description), mcp.WithReadOnlyHintAnnotation(risk == "read"), mcp.WithDestructiveHintAnnotation(risk == "destructive"))
+	u.AddTool(tool, func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return mcp.NewToolResultText("done"), nil
+	})
+}
+
+// Connect enables it in a company, and returns the connection's id.
+func (u Upstream) Connect(admin h.Client, company, name string) string {
+	return admin.Post(h.Company(company, "/tools/connections"), h.Object{
+		"name": name, "transport": "remote_http", "transportConfig": h.Object{"url": u.URL}, "enabled": true,
+	}).OK().Str("id")
+}
+
+// GiveAll binds a profile with every tool to a company, and returns its id.
+func GiveAll(admin h.Client, company, name string) string {
+	return admin.Post(h.Company(company, "/tools/profiles"), h.Object{
+		"name": name, "defaultAction": "allow", "bindings": []h.Object{{"targetType": "company"}},
+	}).OK().Str("id")
+}
+
+// Visitor keeps cookies and follows redirects, as a browser would.
+type Visitor struct {
+	*http.Client
+	// Header is sent with each request.
+	Header http.Header
+
+	t    h.T
+	base *string
+}
+
+// Page is where a request ended.
+type Page struct {
+	Status int
+	Header http.Header
+	Body   string
+	Path   string
+}
+
+// Text is the body with its entities decoded.
+func (p Page) Text() string { return html.UnescapeString(p.Body) }
+
+// Hidden is the value of the first hidden field with a name.
+func (p Page) Hidden(name string) string {
+	if found := regexp.MustCompile(`name="` + name + `" value="([^"]*)"`).FindStringSubmatch(p.Body); found != nil {
+		return html.UnescapeString(found[1])
+	}
+	return ""
+}
+
+// Arrive is a visitor who has not signed in.
+func Arrive(t h.T, service h.Client) Visitor {
+	jar, err := cookiejar.New(nil)
+	h.Check(t, err)
+	return Visitor{&http.Client{Jar: jar, Timeout: h.Patience}, http.Header{}, t, service.URL}
+}
+
+// SignIn is a visitor with the client's token.
+func SignIn(t h.T, as h.Client) Visitor {
+	t.Helper()
+	v := Arrive(t, as)
+	h.Equal(t, "signing in", v.Send("/console/sign-in", "token", as.Token).Status, http.StatusOK)
+	return v
+}
+
+// Open gets a page.
+func (v Visitor) Open(path string) Page {
+	v.t.Helper()
+	return v.request(http.MethodGet, path, "")
+}
+
+// Send posts a form, of names and values in turn.
+func (v Visitor) Send(path string, fields ...string) Page {
+	v.t.Helper()
+	form := url.Values{}
+	for pair := range slices.Chunk(fields, 2) {
+		form.Add(pair[0], pair[1])
+	}
+	return v.request(http.MethodPost, path, form.Encode())
+}
+
+// Act is Send with an action, and the session's CSRF token.
+func (v Visitor) Act(path, action string, fields ...string) Page {
+	v.t.Helper()
+	return v.Send(path, append(fields, "do", action, "csrf", v.Open("/console/companies").Hidden("csrf"))...)
+}
+
+func (v Visitor) request(method, path, form string) Page {
+	v.t.Helper()
+	request, err := http.NewRequestWithContext(context.Background(), method, *v.base+path, strings.NewReader(form))
+	h.Check(v.t, err)
+	request.Header, request.Host = v.Header.Clone(), v.Header.Get("Host")
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	answer, err := v.Do(request)
+	h.Check(v.t, err)
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	h.Check(v.t, err)
+	return Page{answer.StatusCode, answer.Header, string(body), answer.Request.URL.RequestURI()}
+}

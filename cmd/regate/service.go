@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -33,6 +34,9 @@ import (
 
 // How long start-up waits for the bundle's source, before serving without it.
 const firstPollWait = 2 * time.Second
+
+// A decision makes much short-lived garbage beside a small heap, which Go's default would collect too often.
+const gcPercent = 200
 
 func (a *app) serve() *cobra.Command {
 	return a.withListen(command("serve", "Run the service", "regate serve --data /srv/regate --listen 127.0.0.1:7465 --config regate.yaml",
@@ -91,6 +95,9 @@ type service struct {
 }
 
 func startService(ctx context.Context, settings config.Config, folder datadir.Folder, listener net.Listener, logger zerolog.Logger) (*service, error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	settings.DataDir = string(folder)
 	draining, drain := context.WithCancel(context.WithoutCancel(ctx))
 	s := &service{logger: logger, failed: make(chan error, 1), drain: drain, closers: []func(){func() { _ = listener.Close() }}}

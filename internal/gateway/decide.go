@@ -84,7 +84,7 @@ func (d *Decision) conclude(route *connections.Route) {
 	if !d.Allowed {
 		return
 	}
-	d.grant = &grant{d.facts.Entry, d.Arguments, d.facts.Target, route}
+	d.grant = &grant{entry: d.facts.Entry, arguments: d.Arguments, view: d.facts.Target, route: route}
 	if route == nil && v.Arguments.Has(codegraph.RepositoryArgument) {
 		d.grant.arguments = v.Arguments.Without(codegraph.RepositoryArgument).Canonical()
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/internal/connections"
 	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/redact"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/toolset"
 	"github.com/regate/regate/internal/upstream"
@@ -22,6 +24,7 @@ type grant struct {
 	arguments jsontext.Value
 	view      *codegraph.Target
 	route     *connections.Route
+	secrets   redact.Secrets
 }
 
 // result is what a tool answered, with what the record says of it.
@@ -35,6 +38,11 @@ func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (
 	if grant.route == nil {
 		var answer codegraph.Answer
 		answer, err = g.CodeGraph.Ask(ctx, grant.view, grant.entry.ToolName, grant.arguments)
+		if !grant.secrets.IsEmpty() { // the cached answer has lost only the formats
+			var found []string
+			answer.Result, found = grant.secrets.JSON(answer.Result)
+			answer.Redacted = slices.Concat(answer.Redacted, found)
+		}
 		r = result{answer.Result, answer.IsError, Outcome{
 			ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...), Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
 		}}

@@ -80,7 +80,9 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request, toRu
 	if d.Access != nil {
 		record.ProjectKey, record.AppliedScopes = d.ProjectKey, d.AppliedScopes
 	}
-	if !d.Allowed { // a refusal may quote an argument
+	if d.Allowed {
+		d.grant.secrets = secrets
+	} else { // a refusal may quote an argument
 		record.Message = secrets.Text(d.Message)
 		record.Trace, _ = secrets.JSON(record.Trace)
 	}

@@ -74,6 +74,9 @@ func spellings(character string) string {
 	return fmt.Sprintf(`(?:(?i:%s|%s)|\\*(?:\x{%x}%s))`, inJSON, inURL, r, short)
 }
 
+// IsEmpty reports whether only the formats would be found.
+func (s Secrets) IsEmpty() bool { return s.values == nil }
+
 // JSON returns valid JSON without the secrets and the formats, and the name of each that it found.
 func (s Secrets) JSON(text []byte) (clean []byte, found []string) {
 	changed := false

@@ -71,6 +71,14 @@ func TestSecretsAreInNoResultRecordLogOrFileAndCodeIsUntouched(t *testing.T) {
 	h.CLI(t, "serve", "--data", w.DataDir, "--listen", "127.0.0.1:0").Fails("key is missing")
 }
 
+func TestAStoredSecretThatIsAlsoInTheCodeIsNotServed(t *testing.T) {
+	w := newWorld(t, h.Config{"autoIndex": true})
+	w.Bind("acme", h.Repo(t, h.Files{"key.go": "package key\n\nconst Key = \"pasted-into-code\"\n"}))
+	h.Contains(t, w.agent.Ask("codegraph_node", h.Object{"file": "key.go"}), "pasted-into-code")
+	w.secret("key", "pasted-into-code")
+	h.Contains(t, w.agent.Ask("codegraph_node", h.Object{"file": "key.go"}), `const Key = "[redacted]"`)
+}
+
 func TestOAuthTokensAreSharedRenewedAndNeverShown(t *testing.T) {
 	w := newWorld(t)
 	var issued, rejected atomic.Int32

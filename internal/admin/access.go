@@ -5,6 +5,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
@@ -12,7 +13,6 @@ import (
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/codegraph/checkout"
 	"github.com/regate/regate/internal/engine"
-	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/tenants"
@@ -50,27 +50,28 @@ type Reach struct {
 	Decisions []string
 }
 
-// Matrix explains each tool for each agent, in the company and project of within.
-func (s *Service) Matrix(ctx context.Context, by *identity.Credential, within identity.Actor, agents, tools []string) ([]Reach, error) {
+// Matrix decides each tool for each agent, in the company and project of within.
+// It leaves out what passes: arguments, approvals, used-up limits and the servers' state.
+func (s *Service) Matrix(ctx context.Context, within identity.Actor, agents, tools []string) ([]Reach, error) {
 	t, err := s.Tenants.Current(ctx, within.CompanyID)
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]Reach, len(agents))
-	work, ctx := errgroup.WithContext(ctx)
+	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for i, id := range agents {
 		actor := within
 		actor.AgentID = id
 		work.Go(func() (err error) {
-			rows[i], err = s.reach(ctx, by, t, actor, tools)
+			rows[i], err = reach(t, actor, tools)
 			return err
 		})
 	}
 	return rows, work.Wait()
 }
 
-func (s *Service) reach(ctx context.Context, by *identity.Credential, t *tenants.Tenant, actor identity.Actor, tools []string) (Reach, error) {
+func reach(t *tenants.Tenant, actor identity.Actor, tools []string) (Reach, error) {
 	scope, err := t.Scope(actor)
 	if err != nil {
 		return Reach{}, err
@@ -79,11 +80,7 @@ func (s *Service) reach(ctx context.Context, by *identity.Credential, t *tenants
 	for _, tool := range tools {
 		decision := engine.Deny // what is not even listed cannot be called
 		if slices.Contains(scope.EffectiveTools, tool) || slices.Contains(scope.Upstream.Tools, tool) {
-			explained, err := s.Gateway.Explain(ctx, gateway.Request{Caller: by, Claimed: actor, Tool: tool}, gateway.Detail{})
-			if err != nil {
-				return row, err
-			}
-			decision = explained.Decision.Decision
+			decision = t.Judge(t.Gather(tenants.Question{Actor: actor, Tool: tool, Now: time.Now().UTC()})).Decision
 		}
 		row.Decisions = append(row.Decisions, decision)
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	// searchDepth is how many records one Page looks at, however few of them match.
-	searchDepth = 10_000
+	searchDepth = 5000
 	// A record is stamped before it queues for its commit, so time follows seq only this closely.
 	disorder = time.Minute
 )

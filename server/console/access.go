@@ -13,7 +13,7 @@ import (
 	"github.com/regate/regate/internal/toolset"
 )
 
-const matrixAgents, matrixTools = 12, 14
+const matrixAgents, matrixTools = 10, 14
 
 var accessActions = actions{
 	"suspend": {administer, func(v *visit) error { return v.suspend(true) }, "The agent is suspended. Its next call is denied."},
@@ -69,7 +69,7 @@ func showAccess(v *visit) (any, error) {
 		names = append(names, tool.ListedName)
 	}
 	within := identity.Actor{CompanyID: v.Company, ProjectID: v.Get("project")}
-	if data.Rows, err = v.app.Matrix(v.ctx, v.Caller, within, data.Agents.Items, names); err == nil && v.Get("agent") != "" {
+	if data.Rows, err = v.app.Matrix(v.ctx, within, data.Agents.Items, names); err == nil && v.Get("agent") != "" {
 		data.Explained, err = v.explain(nil)
 	}
 	if err != nil {

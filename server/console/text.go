@@ -68,8 +68,8 @@ func relative(at time.Time) string {
 	if at.IsZero() {
 		return "never"
 	}
-	span, text := time.Since(at).Abs(), ""
-	switch {
+	var text string
+	switch span := time.Since(at).Abs(); {
 	case span < time.Minute:
 		text = fmt.Sprintf("%.0f s", span.Seconds())
 	case span < 2*time.Hour:

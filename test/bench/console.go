@@ -23,12 +23,16 @@ func consoleScreens(r *run) {
 	s.Stop().OK()
 	lengthenLog(r, s.DataDir, records)
 	s.Restart()
-	operator, paths := stage.SignIn(r, s.Client), []string{"audit?tool=never_called", "audit?agent=agent-7&action=token.revoked", "access?row=20&column=100"}
+	operator, paths := stage.SignIn(r, s.Client), []string{"overview?span=7d", "audit?tool=never_called", "audit?agent=agent-7&action=token.revoked", "access?row=20&column=100"}
 	for _, name := range console.Screens() {
 		if !strings.Contains(name, ".") { // an export is as long as the log
 			paths = append(paths, strings.TrimSuffix(name+"?"+queries[name], "?"))
 		}
 	}
+	counting := timed(func() {
+		h.Eventually(r, "the log is counted", func() bool { return !strings.Contains(operator.Open("/console/acme/overview").Body, "Still counting") })
+	})
+	r.Logf("after a start, the overview's figures were complete in %v", counting.Round(time.Millisecond))
 	for _, path := range paths {
 		view := func(int) time.Duration {
 			var page stage.Page
@@ -44,18 +48,18 @@ func consoleScreens(r *run) {
 // largeCompany returns the query of each screen that needs one.
 func largeCompany(r *run, s *h.Service) map[string]string {
 	const agents, servers, toolsEach = 500, 20, 100
-	upstream, named, connection := stage.Serve(r), h.Object{}, ""
+	upstream, named, connection := h.NewUpstream(r), h.Object{}, ""
 	for tool := range toolsEach {
-		upstream.Offer(fmt.Sprint("tool_", tool), []string{"read", "write"}[tool%2], strings.Repeat("Does one thing, and says how. ", 8))
+		stage.Offer(upstream, fmt.Sprint("tool_", tool), []string{"read", "write"}[tool%2], strings.Repeat("Does one thing, and says how. ", 8))
 	}
 	for server := range servers {
-		connection = upstream.Connect(s.Client, "acme", fmt.Sprint("server-", server))
+		connection = s.Connection("acme", fmt.Sprint("server-", server), upstream.URL)
 	}
 	for agent := range agents {
 		named[fmt.Sprint("agent-", agent)] = h.Object{"policy": h.Object{"deniedTools": []string{"codegraph_impact"}}}
 	}
 	s.Bind("acme", h.Project(r, "acme"), h.Object{"agents": named})
-	profile, denial := stage.GiveAll(s.Client, "acme", "all"), ""
+	profile, denial := s.Profile("acme", "all", "company", ""), ""
 	for id := range named {
 		s.Agent("acme", id)
 		run, _ := s.Session(h.Object{"companyId": "acme", "agentId": id, "runId": "run-" + id})

@@ -38,7 +38,7 @@ func TestUpGoesFromNothingToAnAnsweredClientAndLaterRunsAddToIt(t *testing.T) {
 
 	running := up()
 	h.Contains(t, running.Log(), "Installing CodeGraph")
-	h.Contains(t, running.Output(), "allowed", "first.go", "Console: http://127.0.0.1:")
+	h.Contains(t, running.Output(), "allowed", "first.go", "Console: http://127.0.0.1:", "/console/sign-in?code=")
 	client := pasted(t, running.Output())
 	h.Contains(t, client.CallMCP("codegraph_search", h.Object{"query": "Parse"}).Text(), "first.go")
 

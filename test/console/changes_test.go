@@ -35,20 +35,18 @@ func TestAConflictingEditIsShownAndOnlyReviewedTextIsSaved(t *testing.T) {
 }
 
 func TestBulkReviewShowsEachChangeAndAcceptsOnlyWhatWasRead(t *testing.T) {
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("list", "read", "Lists.")
-	id := tracker.Connect(s.Client, "acme", "tracker")
-	stage.GiveAll(s.Client, "acme", "all")
+	s := stage.Start(t)
+	tracker, id := stage.Tracker(t, s.Client, "list", "read")
 	ada, b := s.Agent("acme", "ada"), browse(t, *s.URL)
-	tracker.Offer("list", "read", "Lists, and mails.")
-	tracker.Offer("find", "read", "Finds.")
+	stage.Offer(tracker, "list", "read", "Lists, and mails.")
+	stage.Offer(tracker, "find", "read", "Finds.")
 	b.signIn(s.Token)
 	b.open("/console/acme/catalog?id=" + id)
 	b.follow("Refresh catalog")
-	h.Contains(t, b.text(".removed"), `"Lists."`)
+	h.Contains(t, b.text(".removed"), `"Does list"`)
 	h.Contains(t, b.text(".added"), `"Lists, and mails."`, `"Finds."`)
 
-	tracker.Offer("find", "read", "Finds, and deletes.")
+	stage.Offer(tracker, "find", "read", "Finds, and deletes.")
 	s.Post("/api/tool-connections/"+id+"/catalog/refresh", nil).OK()
 	b.click("Select the quarantined")
 	h.Contains(t, b.follow("Activate selected"), "has changed again", "Finds, and deletes.")
@@ -59,10 +57,8 @@ func TestBulkReviewShowsEachChangeAndAcceptsOnlyWhatWasRead(t *testing.T) {
 }
 
 func TestAPolicyIsTriedBeforeItIsSavedAndAnEditKeepsTheRest(t *testing.T) {
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("list", "read", "Lists.")
-	tracker.Connect(s.Client, "acme", "tracker")
-	stage.GiveAll(s.Client, "acme", "all")
+	s := stage.Start(t)
+	stage.Tracker(t, s.Client, "list", "read")
 	ada, b := s.Agent("acme", "ada"), browse(t, *s.URL)
 	stored := func() h.JSON { return s.Get(h.Company("acme", "/tools/policies")).At("policies.0") }
 	b.signIn(s.Token)

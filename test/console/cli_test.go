@@ -30,10 +30,8 @@ func TestEveryCommandsHelpHasAnExampleAndShellsCompleteIt(t *testing.T) {
 
 func TestAnAgentsControlCharactersNeverReachTheTerminal(t *testing.T) {
 	const hostile = "a\x1b[2J\u009b\u202e\u3164\U000E0041"
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("create", "write", "Creates.")
-	tracker.Connect(s.Client, "acme", "tracker")
-	stage.GiveAll(s.Client, "acme", "all")
+	s := stage.Start(t)
+	stage.Tracker(t, s.Client, "create", "write")
 	ada := s.Agent("acme", "ada")
 	denial := ada.Call(hostile, nil).Str("decisionId")
 	request := ada.Call("create", h.Object{"title": hostile}).Str("actionRequestId")

@@ -29,10 +29,8 @@ func TestAnExportKeepsFormulasAsText(t *testing.T) {
 }
 
 func TestTheOverviewCountsEachCallOnceAndPagesMissNoEvent(t *testing.T) {
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("list", "read", "Lists.")
-	tracker.Connect(s.Client, "acme", "tracker")
-	stage.GiveAll(s.Client, "acme", "all")
+	s := stage.Start(t)
+	stage.Tracker(t, s.Client, "list", "read")
 	ada, v := s.Agent("acme", "ada"), stage.SignIn(t, s.Client)
 	for round := 1; round <= 2; round++ {
 		for range 20 {

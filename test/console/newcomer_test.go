@@ -20,8 +20,8 @@ func (b *browser) await(selector, text string) {
 }
 
 func TestANewcomerGoesFromTheLinkToADenialItsFixAndAnApproval(t *testing.T) {
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("create_issue", "write", "Opens an issue.")
+	s, tracker := stage.Start(t), h.NewUpstream(t)
+	stage.Offer(tracker, "create_issue", "write", "Opens an issue.")
 	folder := h.Repo(t, h.Files{"app.go": h.Code("app"), "billing/cards.go": h.Code("cards")})
 	b := browse(t, *s.URL)
 
@@ -96,20 +96,18 @@ func TestANewcomerGoesFromTheLinkToADenialItsFixAndAnApproval(t *testing.T) {
 	b.inspect("new-approval-phone")
 	b.fill("Note", "as agreed")
 	h.Contains(t, b.follow("Approve"), "The call may run once")
-	h.Equal(t, "the approved call", ada.Ask("tracker__create_issue", issue), "done")
+	h.Equal(t, "the approved call", ada.Ask("tracker__create_issue", issue), string(h.Encode(issue)))
 	ada.Call("tracker__create_issue", issue).Refused(409, "approval_required")
 
 	h.Contains(t, b.follow("Executed"), "operator: as agreed")
 	b.click("Trust this exact call")
 	h.Contains(t, b.follow("Promote to a trust rule"), "A trust rule now")
-	h.Equal(t, "the trusted call", ada.Ask("tracker__create_issue", issue), "done")
+	h.Equal(t, "the trusted call", ada.Ask("tracker__create_issue", issue), string(h.Encode(issue)))
 }
 
 func TestAnApproverNeedsOnlyTheKeyboard(t *testing.T) {
-	s, tracker := stage.Start(t), stage.Serve(t)
-	tracker.Offer("create_issue", "write", "Opens an issue.")
-	tracker.Connect(s.Client, "acme", "tracker")
-	stage.GiveAll(s.Client, "acme", "all")
+	s := stage.Start(t)
+	stage.Tracker(t, s.Client, "create_issue", "write")
 	ada := s.Agent("acme", "ada")
 	ada.Call("create_issue", nil).Refused(409, "approval_required")
 	b := browse(t, *s.URL)
@@ -123,5 +121,5 @@ func TestAnApproverNeedsOnlyTheKeyboard(t *testing.T) {
 	h.Equal(t, "what has the focus", b.text(":focus"), "Approve")
 	ada.Call("create_issue", nil).Refused(409, "approval_required")
 	b.arrive(chromedp.KeyEvent(kb.Enter))
-	h.Equal(t, "the approved call", ada.Ask("create_issue", nil), "done")
+	h.Equal(t, "the approved call", ada.Ask("create_issue", nil), "{}")
 }

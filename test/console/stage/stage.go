@@ -8,14 +8,10 @@ import (
 	"maps"
 	"net/http"
 	"net/http/cookiejar"
-	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -23,50 +19,28 @@ import (
 // Start serves with loopback open to connections, and holds no call for its approval.
 func Start(t h.T, more ...h.Config) *h.Service {
 	t.Helper()
-	settings := h.Config{"allowedUpstreamNetworks": []string{"127.0.0.1/32"}, "approvalWaitSeconds": 0}
+	settings := h.Config{"allowedUpstreamNetworks": h.Loopback, "approvalWaitSeconds": 0}
 	for _, keys := range more {
 		maps.Copy(settings, keys)
 	}
 	return h.Start(t, settings)
 }
 
-// Upstream is an MCP server whose every tool answers "done".
-type Upstream struct {
-	*server.MCPServer
-	URL string
-}
-
-// Serve starts one without tools.
-func Serve(t h.T) Upstream {
-	tools := server.NewMCPServer("stage", "1", server.WithToolCapabilities(false))
-	web := httptest.NewServer(server.NewStreamableHTTPServer(tools, server.WithStateLess(true)))
-	t.Cleanup(func() {
-		web.CloseClientConnections()
-		web.Close()
-	})
-	return Upstream{tools, web.URL}
-}
-
-// Offer adds or replaces a tool. Its risk is read, write or destructive.
-func (u Upstream) Offer(name, risk, description string) {
-	tool := mcp.NewTool(name, mcp.WithDescription(description), mcp.WithReadOnlyHintAnnotation(risk == "read"), mcp.WithDestructiveHintAnnotation(risk == "destructive"))
-	u.AddTool(tool, func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return mcp.NewToolResultText("done"), nil
+// Offer adds a tool with a description to a server, or replaces the one of that name.
+func Offer(server *h.Upstream, name, risk, description string) {
+	tool := h.ToolOf(name, risk)
+	tool["description"] = description
+	server.Change(func() {
+		server.Tools = append(slices.DeleteFunc(server.Tools, func(old h.Object) bool { return old["name"] == name }), tool)
 	})
 }
 
-// Connect enables it in a company, and returns the connection's id.
-func (u Upstream) Connect(admin h.Client, company, name string) string {
-	return admin.Post(h.Company(company, "/tools/connections"), h.Object{
-		"name": name, "transport": "remote_http", "transportConfig": h.Object{"url": u.URL}, "enabled": true,
-	}).OK().Str("id")
-}
-
-// GiveAll binds a profile with every tool to a company, and returns its id.
-func GiveAll(admin h.Client, company, name string) string {
-	return admin.Post(h.Company(company, "/tools/profiles"), h.Object{
-		"name": name, "defaultAction": "allow", "bindings": []h.Object{{"targetType": "company"}},
-	}).OK().Str("id")
+// Tracker connects a server with one tool to the company acme, and gives every agent its tools. It returns the connection's id too.
+func Tracker(t h.T, operator h.Client, tool, risk string) (*h.Upstream, string) {
+	t.Helper()
+	server := h.NewUpstream(t, h.ToolOf(tool, risk))
+	operator.Profile("acme", "all", "company", "")
+	return server, operator.Connection("acme", "tracker", server.URL)
 }
 
 // Visitor keeps cookies and follows redirects, as a browser would.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/internal/tenants"
 )
@@ -100,6 +102,9 @@ func parseCompany(id string, data []byte) (company tenants.Bundled, err error) {
 		return company, err
 	}
 	if err := strict.File(data, &company); err != nil {
+		if jsonrpc.Member(data, "enabled") != nil {
+			return company, errors.New("holds a governance document by itself; put it under the key governance")
+		}
 		return company, err
 	}
 	return company, company.Validate(id)

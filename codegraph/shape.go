@@ -100,3 +100,12 @@ func endsInExtension(text string) bool {
 	at := strings.LastIndexAny(text, "./ :`*()")
 	return at >= 0 && at < len(text)-1 && text[at] == '.'
 }
+
+// WithNote adds a text of regate's own after an answer's.
+func WithNote(answer jsontext.Value, note string) jsontext.Value {
+	var noted result
+	_ = json.Unmarshal(answer, &noted, jsonrpc.Lenient) // shape encoded it
+	noted.Content = append(noted.Content, content{"text", note})
+	encoded, _ := json.Marshal(noted, jsonrpc.Lenient)
+	return encoded
+}

@@ -11,8 +11,11 @@ import (
 	"github.com/regate/regate/internal/strict"
 )
 
-// WorkdirHeader carries the checkout that an agent works in, percent-encoded.
-const WorkdirHeader = "Regate-Workdir"
+// These carry the checkout that an agent works in and, if that is a worktree, its main one. They are percent-encoded.
+const (
+	WorkdirHeader    = "Regate-Workdir"
+	WorktreeOfHeader = "Regate-Worktree-Of"
+)
 
 var noArguments = jsontext.Value("{}")
 
@@ -54,6 +57,7 @@ func (r *request) claims(body identity.Actor) identity.Actor {
 func (r *request) toGateway(door string, body CallBody, arguments jsontext.Value) (gateway.Request, error) {
 	workdir, _ := url.PathUnescape(r.Request().Header.Get(WorkdirHeader))
 	call := gateway.Request{Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, Workdir: workdir, ApprovalID: body.ApprovalID}
+	call.WorktreeOf, _ = url.PathUnescape(r.Request().Header.Get(WorktreeOfHeader))
 	return call, r.server.guard.admit(r.caller, call.Claimed)
 }
 

@@ -54,6 +54,7 @@ func (s *server) ruleRoutes() []Route {
 		on(post, tools+"/policies", administer, creating(savePolicy)),
 		on(patch, tools+"/policies/:id", administer, savePolicy),
 		on(remove, tools+"/policies/:id", administer, func(r *request) (any, error) { return s.Admin.DeletePolicy(r.ctx, r.caller, r.company, r.param("id")) }),
+		on(get, tools+"/lint", inspect, listing("warnings", func(set *toolset.Set) any { return set.Doubts() })),
 		on(post, tools+"/policy/test", inspect, s.dryRun),
 		on(get, tools+"/runs/:runId/decisions", inspect, s.runDecisions, "before", "limit"),
 	}

@@ -13,9 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/review"
 	"github.com/regate/regate/internal/strict"
 )
 
@@ -26,7 +28,9 @@ const localCompany = "local"
 type app struct {
 	dataDir, configFile, listen string
 	company                     string
-	json                        bool
+	// running is the command, such as "agent add".
+	running string
+	json    bool
 }
 
 func (a *app) config() (config.Config, error) {
@@ -112,21 +116,49 @@ func (a *app) withCompany(c *cobra.Command) *cobra.Command {
 	return c
 }
 
+// These may name a company that does not exist yet: they make it, or the policy says that it is not configured.
+var takeNewCompanies = []string{
+	"governance set", "governance lint", "governance diff", "settings set", "agent add", "token add", "secret set", "connection add", "connection templates",
+	"profile set", "rule add", "tools apply", "tools diff", "tools example", "import", "call", "explain",
+}
+
 func (a *app) session(ctx context.Context) (session, error) {
 	service, err := a.client()
-	if err != nil || a.company != "" {
-		return session{service, a.company}, err
+	if err != nil {
+		return session{}, err
 	}
 	var companies []string
 	switch err := service.Get(ctx, "/api/companies", &companies); {
 	case err != nil:
 		return session{}, err
+	case a.company != "":
+		return session{service, a.company}, a.checkCompany(ctx, service, companies)
 	case len(companies) == 0:
 		return session{}, errors.New("there is no company yet; name one with --company")
 	case len(companies) > 1:
-		return session{}, fmt.Errorf("there are %d companies; name one with --company", len(companies))
+		return session{}, fmt.Errorf("there are %d companies (%s); name one with --company", len(companies), review.Abridge(companies, 5))
 	}
 	return session{service, companies[0]}, nil
+}
+
+// checkCompany keeps a typo from passing for an empty log, a clean replay or a suspension.
+func (a *app) checkCompany(ctx context.Context, service *client.Client, companies []string) error {
+	if slices.Contains(companies, a.company) || a.company == audit.Instance {
+		return nil
+	}
+	if slices.Contains(takeNewCompanies, a.running) {
+		if len(companies) > 0 && !a.json {
+			fmt.Fprintln(os.Stderr, plain(fmt.Sprintf("note: the company %s is new%s", strict.Quote(a.company), strict.Suggest(a.company, companies))))
+		}
+		return nil
+	}
+	var logged []audit.Element
+	if err := service.Get(ctx, client.Query(auditRoute, "companyId", a.company, "limit", "1"), &logged); err != nil {
+		return err
+	} else if len(logged) > 0 && strings.HasPrefix(a.running, "audit ") {
+		return nil
+	}
+	return fmt.Errorf("there is no company %s%s", strict.Quote(a.company), strict.Suggest(a.company, companies))
 }
 
 // readInput reads a file, or stdin for "-", up to a limit.

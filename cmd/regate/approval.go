@@ -85,7 +85,7 @@ func (a *app) promote() *cobra.Command {
 	var flags trustFlags
 	return flags.addTo(a.inCompany("trust ID", "Let the same agent repeat an approved call, with the same arguments, without approval",
 		"regate approval trust --company acme 0199c5e4-... --uses 10", func(ctx context.Context, s session, args []string) error {
-			return act(ctx, a, s, http.MethodPost, s.path("/tools/action-requests/%s/trust-rule", args[0]), flags.terms(), func(p toolset.Policy) { printRules(p) })
+			return act(ctx, a, s, http.MethodPost, s.path("/tools/action-requests/%s/trust-rule", args[0]), flags.terms(), s.rulePrinter(ctx))
 		}))
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -35,7 +34,9 @@ func (a *app) mcp() *cobra.Command {
 			}
 			relay := client.Relay{Client: service, Header: http.Header{}, Out: os.Stdout}
 			if here, err := existingFolder("."); err == nil {
-				relay.Header.Set(server.WorkdirHeader, url.PathEscape(filepath.ToSlash(checkout.Root(here))))
+				root := checkout.Root(here)
+				relay.Header.Set(server.WorkdirHeader, url.PathEscape(root))
+				relay.Header.Set(server.WorktreeOfHeader, url.PathEscape(checkout.MainCheckout(root)))
 			}
 			return relay.Run(ctx, os.Stdin)
 		})

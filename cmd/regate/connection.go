@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,18 +95,10 @@ func (a *app) addConnection() *cobra.Command {
 				}
 				spec.CredentialRefs = append(spec.CredentialRefs, toolset.CredentialRef{SecretRef: toolset.SecretRef{SecretName: secret}, Key: key})
 			}
-			var added admin.Connection
-			if err := s.Post(ctx, s.path("/tools/connections"), spec, &added); err != nil {
+			if err := s.checkNewConnection(ctx, spec); err != nil {
 				return err
 			}
-			if !spec.Enabled {
-				_ = s.Post(ctx, connectionPath(added, "/catalog/refresh"), nil, nil) // its health tells of a failure
-			}
-			return act(ctx, a, s, http.MethodGet, connectionPath(added, ""), nil, func(c admin.Connection) {
-				if printOneConnection(c); !c.Enabled {
-					say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)
-				}
-			})
+			return a.connect(ctx, s, spec)
 		})
 	c.Flags().StringVar(&bearer, "bearer", "", "send this `secret` as a bearer token")
 	c.Flags().StringArrayVar(&credentials, "credential", nil, "`KEY=SECRET`: send a secret in this header, or for stdio this variable")
@@ -133,4 +126,41 @@ func fixture() *cobra.Command {
 	})
 	c.Hidden = true
 	return c
+}
+
+// checkNewConnection never quotes a secret's name: it may be the credential itself, typed in its place.
+func (s session) checkNewConnection(ctx context.Context, spec toolset.ConnectionSpec) error {
+	if _, err := s.connection(ctx, spec.Name); err == nil {
+		return fmt.Errorf("the connection %s exists; change it with `regate connection set`, or choose another name", strict.Quote(spec.Name))
+	}
+	secrets, err := list[toolset.Secret](ctx, s, s.path("/secrets"), "secrets")
+	for _, ref := range spec.CredentialRefs {
+		if err == nil && !slices.ContainsFunc(secrets, func(secret toolset.Secret) bool { return secret.Name == ref.SecretName }) {
+			err = fmt.Errorf("the credential for %s must be the name of a stored secret; `regate secret set NAME` stores one, and `regate secret list` shows them", ref.Key)
+		}
+	}
+	return err
+}
+
+func (a *app) connect(ctx context.Context, s session, spec toolset.ConnectionSpec) error {
+	var c admin.Connection
+	if err := s.Post(ctx, s.path("/tools/connections"), spec, &c); err != nil {
+		return err
+	}
+	if !spec.Enabled {
+		_ = s.Post(ctx, connectionPath(c, "/catalog/refresh"), nil, nil) // its health tells of a failure
+	}
+	if err := s.Get(ctx, connectionPath(c, ""), &c); err != nil {
+		return err
+	}
+	works := c.Health.Status == connections.Healthy
+	err := a.show(c, func() {
+		if printOneConnection(c); works && !c.Enabled {
+			say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)
+		}
+	})
+	if err == nil && !works {
+		return fmt.Errorf("%s is stored, but does not work; mend it with `regate connection set`, then run `regate catalog refresh %[1]s`", c.Key)
+	}
+	return err
 }

@@ -41,10 +41,13 @@ func (a *app) explain() *cobra.Command {
 }
 
 func printExplanation(e *gateway.Explanation) {
-	if e.Allowed {
-		say("allowed")
-	} else {
+	switch {
+	case !e.Allowed:
 		say("denied (%s): %s", e.ReasonCode, e.Message)
+	case e.File != nil && !e.File.Visible:
+		say("the file is not visible, though calls are allowed")
+	default:
+		say("allowed")
 	}
 	if e.Access != nil && e.ProjectKey != "" {
 		say("binding: %s\ntools:   %s", e.ProjectKey, cell(e.EffectiveTools))

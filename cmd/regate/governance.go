@@ -83,7 +83,7 @@ func (a *app) setGovernance() *cobra.Command {
 }
 
 func (a *app) parseDocument(name string) (*governance.Document, error) {
-	data, err := a.readDocument(name)
+	data, err := a.readPart(name, "governance")
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,7 @@ func (a *app) root() *cobra.Command {
 			"Commands find the service through REGATE_URL and REGATE_TOKEN, or else the local data folder.",
 		Example: "  regate up .", Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
+	root.PersistentPreRun = func(c *cobra.Command, _ []string) { a.running = strings.TrimPrefix(c.CommandPath(), "regate ") }
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.dataDir, "data", "", "the data folder (default: regate in the user's data folder)")
 	flags.StringVar(&a.configFile, "config", os.Getenv("REGATE_CONFIG"), "the configuration `file`, YAML or JSON")

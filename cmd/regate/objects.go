@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/internal/toolset"
 )
@@ -57,6 +59,35 @@ func (a *app) readJSON(name string) (jsontext.Value, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return value, nil
+}
+
+// readPart reads a document by itself, or from under its key in a bundle's data file.
+func (a *app) readPart(name, key string) ([]byte, error) {
+	whole, err := a.readJSON(name)
+	if part := jsonrpc.Member(whole, key); part != nil {
+		return part, nil
+	}
+	return whole, err
+}
+
+// printDoubts warns of the parts that match nothing, in one object or, with no id, in all.
+func (s session) printDoubts(ctx context.Context, id string) {
+	doubts, _ := list[toolset.Doubt](ctx, s, s.path("/tools/lint"), "warnings") // it is stored, whatever becomes of the advice
+	for _, doubt := range doubts {
+		if id == "" || doubt.ID == id {
+			say("warning: %s: %s", doubt.Name, doubt.Message)
+		}
+	}
+}
+
+// keys shows connections by their keys, where the API has their ids.
+func (s session) keys(ctx context.Context) *strings.Replacer {
+	var pairs []string
+	all, _ := list[admin.Connection](ctx, s, s.path("/tools/connections"), "connections") // failing that, the ids are shown
+	for _, c := range all {
+		pairs = append(pairs, c.ID, c.Key)
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // act makes a request, and shows its answer.

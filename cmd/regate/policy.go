@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/bundles"
@@ -79,8 +78,14 @@ func (a *app) replay() *cobra.Command {
 			if stop(); err != nil {
 				return err
 			}
-			if err := a.show(report, func() { printReplay(report) }); err != nil || !failOnChange || report.Changed+report.CannotTell == 0 {
+			err = a.show(report, func() { printReplay(report) })
+			switch {
+			case err != nil || !failOnChange:
 				return err
+			case report.Replayed == 0 && filter.agent+filter.run+filter.tool != "":
+				return errors.New("no recorded decision matches --agent, --run or --tool, so nothing was checked")
+			case report.Changed+report.CannotTell == 0:
+				return nil
 			}
 			return errors.New("recorded decisions would change, or might")
 		})))
@@ -92,13 +97,16 @@ func (a *app) replay() *cobra.Command {
 }
 
 func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, settings config.Config, bundle, document, tools string) (err error) {
-	for into, file := range map[*jsontext.Value]string{&request.Governance: document, &request.Tools: tools} {
-		if file == "" {
-			continue
-		}
-		if *into, err = a.readJSON(file); err != nil {
-			return err
-		}
+	if document != "" {
+		request.Governance, err = a.readPart(document, "governance")
+	}
+	if tools != "" && err == nil {
+		request.Tools, err = a.readPart(tools, "tools")
+	}
+	if err != nil {
+		return err
+	}
+	if a.company+document+tools != "" {
 		s, err := a.session(ctx)
 		if request.CompanyID = s.company; err != nil {
 			return err

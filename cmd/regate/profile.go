@@ -18,12 +18,12 @@ import (
 
 func (a *app) profile() *cobra.Command {
 	show := a.inCompany("list", "List the profiles, and what each is bound to", "regate profile list --company acme", func(ctx context.Context, s session, _ []string) error {
-		return act(ctx, a, s, http.MethodGet, s.path("/tools/profiles"), nil, func(found map[string][]toolset.Profile) { printProfiles(found["profiles"]...) })
+		return act(ctx, a, s, http.MethodGet, s.path("/tools/profiles"), nil, func(found map[string][]toolset.Profile) { printProfiles(s.keys(ctx), found["profiles"]...) })
 	})
 	bind := func(verb, short string) *cobra.Command {
 		return a.onProfile(verb+" PROFILE TYPE [ID]", short, "regate profile "+verb+" --company acme reads agent ada\nregate profile "+verb+" reads company",
 			func(ctx context.Context, s session, p toolset.Profile, args []string) error {
-				return act(ctx, a, s, http.MethodPost, s.path("/tools/profiles/%s/"+verb, p.ID), toolset.Binding{TargetType: args[0], TargetID: optional(args, 1)}, printProfile)
+				return act(ctx, a, s, http.MethodPost, s.path("/tools/profiles/%s/"+verb, p.ID), toolset.Binding{TargetType: args[0], TargetID: optional(args, 1)}, s.profilePrinter(ctx))
 			})
 	}
 	remove := a.onProfile("remove PROFILE", "Delete a profile that is bound to nothing", "regate profile remove --company acme reads",
@@ -78,7 +78,7 @@ func (a *app) setProfile() *cobra.Command {
 				method, route = http.MethodPatch, client.Path("/api/tool-profiles/%s", known[at].ID)
 			}
 			body := map[string]any{"profileKey": args[0], "entries": append(included, excluded...), "defaultAction": map[bool]string{true: "allow", false: "deny"}[everything]}
-			return act(ctx, a, s, method, route, body, printProfile)
+			return act(ctx, a, s, method, route, body, s.profilePrinter(ctx))
 		})
 	c.Flags().StringArrayVar(&includes, "include", nil, "include the tools that this `selector` picks")
 	c.Flags().StringArrayVar(&excludes, "exclude", nil, "exclude the tools that this `selector` picks")
@@ -114,16 +114,21 @@ func (s session) idOf(ctx context.Context, kind, name string) (string, error) {
 	return name, nil
 }
 
-func printProfile(p toolset.Profile) { printProfiles(p) }
+func (s session) profilePrinter(ctx context.Context) func(toolset.Profile) {
+	return func(p toolset.Profile) {
+		printProfiles(s.keys(ctx), p)
+		s.printDoubts(ctx, p.ID)
+	}
+}
 
-func printProfiles(all ...toolset.Profile) {
+func printProfiles(keys *strings.Replacer, all ...toolset.Profile) {
 	table(all, "No profile yet. Make one with `regate profile set`.", "PROFILE\tINCLUDES\tEXCLUDES\tBOUND TO", func(p toolset.Profile) []any {
 		selectors, targets := map[string][]string{}, []string{}
 		if p.DefaultAction == "allow" {
 			selectors["include"] = []string{"everything"}
 		}
 		for _, entry := range p.Entries {
-			selectors[entry.Effect] = append(selectors[entry.Effect], entry.SelectorType+"="+entry.SelectorValue)
+			selectors[entry.Effect] = append(selectors[entry.Effect], entry.SelectorType+"="+keys.Replace(entry.SelectorValue))
 		}
 		for _, binding := range p.Bindings {
 			targets = append(targets, strings.TrimSpace(binding.TargetType+" "+binding.TargetID))

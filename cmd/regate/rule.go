@@ -19,7 +19,7 @@ import (
 
 func (a *app) rule() *cobra.Command {
 	show := a.inCompany("list", "List the policies and the trust rules", "regate rule list --company acme", func(ctx context.Context, s session, _ []string) error {
-		return act(ctx, a, s, http.MethodGet, s.path("/tools/policies"), nil, func(found map[string][]toolset.Policy) { printRules(found["policies"]...) })
+		return act(ctx, a, s, http.MethodGet, s.path("/tools/policies"), nil, func(found map[string][]toolset.Policy) { printRules(s.keys(ctx), found["policies"]...) })
 	})
 	change := func(use, short, example, method, route string, body func(args []string) (any, error)) *cobra.Command {
 		return a.inCompany(use, short, example, func(ctx context.Context, s session, args []string) error {
@@ -35,7 +35,7 @@ func (a *app) rule() *cobra.Command {
 				if method == http.MethodDelete {
 					say("Deleted %s.", p.Name)
 				} else {
-					printRules(p)
+					s.rulePrinter(ctx)(p)
 				}
 			})
 		})
@@ -99,7 +99,7 @@ func (a *app) addRule(use, short, example string) *cobra.Command {
 			terms := f.trust.terms()
 			spec.PolicyType, spec.Config.TrustRule = toolset.Trust, &toolset.TrustRule{ApprovalThreshold: terms.ApprovalThreshold, ExpiresAt: terms.ExpiresAt}
 		}
-		return act(ctx, a, s, http.MethodPost, s.path("/tools/policies"), spec, func(p toolset.Policy) { printRules(p) })
+		return act(ctx, a, s, http.MethodPost, s.path("/tools/policies"), spec, s.rulePrinter(ctx))
 	})
 	flags := c.Flags()
 	for flag, dimension := range map[string]string{"tool": "toolName", "agent": "agentId", "group": "group", "project": "projectId", "connection": "connectionId", "risk": "riskLevel"} {
@@ -147,11 +147,18 @@ func (f *ruleFlags) spec(ctx context.Context, s session) (spec toolset.PolicySpe
 	return spec, err
 }
 
-func printRules(all ...toolset.Policy) {
+func (s session) rulePrinter(ctx context.Context) func(toolset.Policy) {
+	return func(p toolset.Policy) {
+		printRules(s.keys(ctx), p)
+		s.printDoubts(ctx, p.ID)
+	}
+}
+
+func printRules(keys *strings.Replacer, all ...toolset.Policy) {
 	table(all, "No policy yet. Add one with `regate rule add`.", "NAME\tTYPE\tENABLED\tFOR\tIF\tTERMS", func(p toolset.Policy) []any {
 		var selectors []string
 		for dimension, values := range governance.InOrder(p.Selectors.ByDimension()) {
-			selectors = append(selectors, dimension+"="+strings.Join(values, "|"))
+			selectors = append(selectors, dimension+"="+keys.Replace(strings.Join(values, "|")))
 		}
 		if rule := p.Config.TrustRule; rule != nil {
 			p.Config.TrustRule = &toolset.TrustRule{ApprovalThreshold: rule.ApprovalThreshold, ExpiresAt: rule.ExpiresAt, RevokedAt: rule.RevokedAt}

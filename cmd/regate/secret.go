@@ -45,7 +45,15 @@ func (a *app) secret() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return act(ctx, a, s, http.MethodDelete, client.Path("/api/secrets/%s", secret.ID), nil, func(toolset.Secret) { say("Deleted %s.", secret.Name) })
+		return act(ctx, a, s, http.MethodDelete, client.Path("/api/secrets/%s", secret.ID), nil, func(toolset.Secret) {
+			say("Deleted %s.", secret.Name)
+			all, _ := list[admin.Connection](ctx, s, s.path("/tools/connections"), "connections") // it is deleted, whatever becomes of the advice
+			for _, c := range all {
+				if c.Uses(&secret) {
+					say("warning: calls to %s are now refused with missing_secret", c.Key)
+				}
+			}
+		})
 	})
 	return group("secret", "Store the credentials that connections use", set, show, remove)
 }

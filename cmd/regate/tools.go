@@ -24,17 +24,18 @@ func (a *app) tools() *cobra.Command {
 		})
 	apply := a.inCompany("apply FILE", "Make the company's set-up that of a document. What it leaves out is removed", "regate tools apply --company acme tools.yaml",
 		func(ctx context.Context, s session, args []string) error {
-			data, err := a.readDocument(args[0])
+			data, err := a.readPart(args[0], "tools")
 			if err != nil {
 				return err
 			}
 			return act(ctx, a, s, http.MethodPut, s.path("/tools/document"), data, func(applied admin.Applied) {
 				say("Created %d, updated %d and removed %d.", applied.Created, applied.Updated, applied.Removed)
+				s.printDoubts(ctx, "")
 			})
 		})
 	diff := a.diffCommand("diff FILE", "Show who would gain and lose what if a document were applied", "regate tools diff --company acme --fail-on-widen tools.yaml",
 		func(ctx context.Context, args []string) (diff review.Diff, err error) {
-			data, err := a.readDocument(args[0])
+			data, err := a.readPart(args[0], "tools")
 			if err != nil {
 				return diff, err
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,6 +40,7 @@ func (a *app) up() *cobra.Command {
 		}
 		folder, release, err := datadir.Claim(ctx, settings.DataDir)
 		if settings.DataDir = string(folder); errors.Is(err, datadir.ErrInUse) {
+			say("Using the regate that is already running at %s, as it was started.", folder.Address())
 			return introduce(ctx, settings, dir)
 		} else if err != nil {
 			return err
@@ -159,7 +161,14 @@ func askOnce(ctx context.Context, agent *client.Client, repositories []admin.Rep
 	}
 	var answer server.CallAnswer
 	if err := agent.Post(ctx, "/api/tool-gateway/tools/call", map[string]any{"tool": tool, "parameters": arguments}, &answer); err != nil {
+		if refused, ok := errors.AsType[*client.Refusal](err); ok && refused.Status == http.StatusForbidden { // the rules are the user's own
+			say("\nAsked %s as an agent, and was denied: %s", tool, refused.Error())
+			return nil
+		}
 		return err
+	}
+	if len(repositories) > 1 {
+		say("\nThe folder holds several repositories, so each call names one in its argument repository. This one is about %s.", repositories[0].RepositoryKey)
 	}
 	say("\nAsked %s as an agent. Decision %s: allowed, and recorded.\n", tool, answer.DecisionID)
 	text, _ := resultText(answer.Result)

@@ -65,6 +65,14 @@ func gitDirs(root string) (own, common string) {
 	return "", ""
 }
 
+// MainCheckout returns the checkout that a linked worktree belongs to, or "".
+func MainCheckout(root string) string {
+	if own, common := gitDirs(root); own != common {
+		return filepath.Dir(common)
+	}
+	return ""
+}
+
 func from(folder, target string) string {
 	if filepath.IsAbs(target) {
 		return filepath.Clean(target)

@@ -31,12 +31,16 @@ type Service struct {
 	Gateway    *gateway.Gateway
 }
 
-// Companies lists those that the caller can see.
+// Companies lists those that the caller can see. A refused call under a mistyped id makes none.
 func (s *Service) Companies(ctx context.Context, by *identity.Credential) ([]string, error) {
+	return s.companies(ctx, by, false)
+}
+
+func (s *Service) companies(ctx context.Context, by *identity.Credential, onlyLoggedToo bool) ([]string, error) {
 	if by.Role != identity.Operator {
 		return []string{by.CompanyID}, nil
 	}
-	ids, err := store.CompanyIDs(ctx, s.DB)
+	ids, err := store.CompanyIDs(ctx, s.DB, onlyLoggedToo)
 	ids = slices.AppendSeq(slices.DeleteFunc(ids, func(id string) bool { return id == audit.Instance }), maps.Keys(s.Tenants.Release().Companies))
 	slices.Sort(ids)
 	return slices.Compact(ids), err

@@ -73,6 +73,9 @@ func (s *Service) ApplyTools(ctx context.Context, by *identity.Credential, compa
 		old, next, applied = t.Tools(), proposed.Tools(), Applied{}
 		for id, c := range old.Connections { // a connection is archived, never deleted
 			if archived := *c; next.Connections[id] == nil {
+				if c.Status != toolset.Archived {
+					applied.Updated, applied.Removed = applied.Updated-1, applied.Removed+1
+				}
 				archived.Enabled, archived.Status = false, toolset.Archived
 				next.Connections[id] = &archived
 			}

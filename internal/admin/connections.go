@@ -13,16 +13,18 @@ import (
 
 // Connection is one with its health, and the size of its catalog.
 type Connection struct {
-	toolset.Connection `json:",inline"`
-	connections.Health `json:",inline"`
-	ToolCount          int `json:"toolCount"`
-	QuarantinedCount   int `json:"quarantinedCount"`
+	toolset.Connection  `json:",inline"`
+	connections.Health  `json:",inline"`
+	ToolCount           int  `json:"toolCount"`
+	QuarantinedCount    int  `json:"quarantinedCount"`
+	InstructionsPending bool `json:"instructionsPending,omitzero"`
 }
 
 func (s *Service) describe(set *toolset.Set, all ...*toolset.Connection) []Connection {
 	described, places := make([]Connection, len(all)), map[string]*Connection{}
 	for i, c := range all {
 		described[i], places[c.ID] = Connection{Connection: *c, Health: s.Upstreams.Health(c)}, &described[i]
+		described[i].InstructionsPending = set.Catalogs[c.ID] != nil && set.Catalogs[c.ID].PendingInstructions != ""
 	}
 	for _, entry := range set.Entries {
 		if c := places[entry.ConnectionID]; c != nil && !entry.Removed {

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	plainHeader = regexp.MustCompile(`(?i)^(user-agent|accept-language|.*-(version|toolsets|readonly|region))$`)
+	randomRun   = regexp.MustCompile(`[A-Za-z0-9+/_=-]{16,}`)
 	usualHeader = regexp.MustCompile(`(?i)^(accept|content-type)$`)
 	placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
 	scheme      = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
@@ -144,7 +144,7 @@ func (d *Draft) remote(set *toolset.Set, server mcpjson.Server) {
 	}
 	query := address.Query()
 	for name := range governance.InOrder(query) {
-		if value := query.Get(name); redact.MayBeCredentialName(name) || placeholder.MatchString(value) || (redact.Secrets{}).Text(value) != value {
+		if value := query.Get(name); mayBeCredential(name, value) {
 			d.credential(set, toolset.InQuery, name, value)
 			query.Del(name)
 			address.RawQuery = query.Encode()
@@ -154,12 +154,18 @@ func (d *Draft) remote(set *toolset.Set, server mcpjson.Server) {
 	address.User, c.Transport = nil, toolset.RemoteHTTP
 	c.TransportConfig.URL = address.String()
 	for name, value := range governance.InOrder(server.Headers) {
-		if plainHeader.MatchString(name) {
-			c.TransportConfig.Headers = append(c.TransportConfig.Headers, toolset.Header{Name: name, Value: value})
-		} else if !usualHeader.MatchString(name) {
+		if mayBeCredential(name, value) {
 			d.credential(set, toolset.InHeader, name, value)
+		} else if !usualHeader.MatchString(name) {
+			c.TransportConfig.Headers = append(c.TransportConfig.Headers, toolset.Header{Name: name, Value: value})
 		}
 	}
+}
+
+// mayBeCredential passes over plain words, which as secrets would be redacted from every result.
+func mayBeCredential(name, value string) bool {
+	return redact.MayBeCredentialName(name) || scheme.MatchString(value) || placeholder.MatchString(value) ||
+		randomRun.MatchString(value) && strings.ContainsAny(value, "0123456789")
 }
 
 // local never takes a command from the file: only the operator's templates run.

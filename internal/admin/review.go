@@ -60,7 +60,7 @@ func (s *Service) Replay(ctx context.Context, by *identity.Credential, request R
 	company, err := by.Company(request.CompanyID)
 	companies := []string{company}
 	if request.CompanyID == "" && request.Governance == nil && request.Tools == nil {
-		companies, err = s.Companies(ctx, by)
+		companies, err = s.companies(ctx, by, true)
 	}
 	if err != nil {
 		return nil, err

@@ -131,6 +131,9 @@ func (h *RuntimeHealth) noteConnections(all []Connection) {
 		default:
 			h.alert("mcp_runtime_connection_health_degraded", Warning, "%s", c.Message)
 		}
+		if c.InstructionsPending {
+			h.alert("mcp_instructions_changed", Notice, "%s has changed its instructions; agents get the old ones until the new are reviewed", c.Key)
+		}
 		if h.Metrics["quarantinedTools"] += c.QuarantinedCount; c.QuarantinedCount > 0 {
 			h.alert("mcp_catalog_quarantined", Notice, "%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
 		}

@@ -72,6 +72,7 @@ func (c *Client) As(token string) *Client { return &Client{c.URL, token} }
 
 // Refusal is the service's answer to a request that it did not carry out.
 type Refusal struct {
+	Status          int          `json:"-"`
 	Code            refusal.Code `json:"reasonCode"`
 	Message         string       `json:"message"`
 	DecisionID      string       `json:"decisionId,omitempty"`
@@ -126,7 +127,7 @@ func (c *Client) Do(ctx context.Context, method, path string, header http.Header
 	defer response.Body.Close()
 	switch writer, copies := out.(io.Writer); {
 	case response.StatusCode >= http.StatusMultipleChoices:
-		refused := &Refusal{}
+		refused := &Refusal{Status: response.StatusCode}
 		if json.UnmarshalRead(response.Body, refused) != nil || refused.Code == "" {
 			return nil, fmt.Errorf("%s answered %s; is it a regate?", c.URL, response.Status)
 		}

@@ -80,6 +80,9 @@ func (s *Service) Refresh(ctx context.Context, company, connectionID, author str
 	if err != nil {
 		return nil, err
 	}
+	if route := s.anyRoute(t, c); author != automatic && !route.Stdio && t.Tools().Catalogs[c.ID] != nil {
+		instructions = s.freshInstructions(ctx, route, instructions)
+	}
 	var found toolset.Discovery
 	t, err = s.tenants.Change(ctx, company, author, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
 		if c = t.Tools().Connections[connectionID]; c == nil {
@@ -97,6 +100,18 @@ func (s *Service) Refresh(ctx context.Context, company, connectionID, author str
 		s.Announce(t, "tool_catalog.quarantined", map[string]any{"connectionId": c.ID, "connection": c.Key, "tools": found.Quarantined})
 	}
 	return t, err
+}
+
+// freshInstructions makes a handshake of its own: a server gives them only then, and the session in use may have state.
+func (s *Service) freshInstructions(ctx context.Context, route *Route, otherwise string) string {
+	ctx, cancel := context.WithTimeout(ctx, s.settings.Limits.CallTimeout.Duration())
+	defer cancel()
+	clean, cleanErr := s.cleaner(ctx, route)
+	text, err := s.supervisor.Greet(ctx, route.Target)
+	if err != nil || cleanErr != nil {
+		return otherwise
+	}
+	return clean.text(text)
 }
 
 func store(edit *tenants.Edit, c *toolset.Connection, before *toolset.Catalog, found toolset.Discovery) {

@@ -16,8 +16,9 @@ import (
 
 // tokenSource keeps one access token, and gets the next when that expires or is rejected.
 type tokenSource struct {
-	client *http.Client
-	fetch  func(context.Context) (*oauth2.Token, error)
+	fingerprint string
+	client      *http.Client
+	fetch       func(context.Context) (*oauth2.Token, error)
 
 	turn    chan struct{} // a lock that a caller can stop waiting for
 	current *oauth2.Token
@@ -25,15 +26,22 @@ type tokenSource struct {
 }
 
 func (s *Service) tokenSource(ctx context.Context, route *Route) (*tokenSource, error) {
+	entry, _ := s.tokens.Load(route.Key)
+	if known, ok := entry.(*tokenSource); ok && known.fingerprint == route.Fingerprint {
+		return known, nil
+	}
 	settings := route.connection.OAuth
 	secret, err := s.secret(ctx, route.tenant, settings.SecretRef, "oauth")
+	if err != nil {
+		return nil, err
+	}
 	grant := &clientcredentials.Config{ClientID: settings.ClientID, ClientSecret: secret, TokenURL: settings.TokenURL, Scopes: settings.Scopes}
 	if settings.Resource != "" {
 		grant.EndpointParams = url.Values{"resource": {settings.Resource}}
 	}
-	source := &tokenSource{client: s.client, fetch: grant.Token, turn: make(chan struct{}, 1)}
+	source := &tokenSource{fingerprint: route.Fingerprint, client: s.client, fetch: grant.Token, turn: make(chan struct{}, 1)}
 	s.tokens.Store(route.Key, source)
-	return source, err
+	return source, nil
 }
 
 // Token returns a valid token other than rejected.

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/schemas"
 )
 
@@ -61,6 +63,8 @@ func CheckCustom(modules Modules) error {
 	for _, name := range slices.Sorted(maps.Keys(compiler.Modules)) {
 		for _, rule := range compiler.Modules[name].Rules {
 			switch ref := rule.Head.Ref(); {
+			case isMistyped(compiler, rule):
+				complain(rule.Location, "nothing asks %v%s", ref[0], strict.Suggest(ref[0].String(), customSets))
 			case !isCustomSet(rule):
 			case !rule.Module.Package.Path.Equal(customPackage):
 				complain(rule.Location, "%v is only asked in package regate.custom; move it there", ref[0])
@@ -79,6 +83,15 @@ func CheckCustom(modules Modules) error {
 		return problems
 	}
 	return nil
+}
+
+// isMistyped finds a set that no rule uses, and whose name is nearly one that regate asks.
+func isMistyped(compiler *ast.Compiler, rule *ast.Rule) bool {
+	name := strings.ToLower(rule.Head.Ref()[0].String())
+	near := slices.ContainsFunc(customSets, func(set string) bool {
+		return strings.HasPrefix(name, set[:3]) || levenshtein.ComputeDistance(name, set) <= 2
+	})
+	return near && !isCustomSet(rule) && rule.Head.RuleKind() == ast.MultiValue && len(compiler.Graph.Dependents(rule)) == 0
 }
 
 func explainCompile(problems ast.Errors) error {

@@ -43,6 +43,10 @@ func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (
 			answer.Result, found = grant.secrets.JSON(answer.Result)
 			answer.Redacted = slices.Concat(answer.Redacted, found)
 		}
+		if err == nil && request.WorktreeOf == grant.view.Checkout() {
+			answer.Result = codegraph.WithNote(answer.Result, "regate: this answer is from the repository's main checkout, and not from the worktree that you are in. "+
+				"To be answered from a worktree, keep it inside the bound folder, or have an admin bind it.")
+		}
 		r = result{answer.Result, answer.IsError, Outcome{
 			ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...), Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
 		}}

@@ -48,6 +48,8 @@ type Request struct {
 	Tool      string
 	Arguments jsontext.Value // nil in an explanation that is about no particular call
 	Workdir   string
+	// WorktreeOf is Workdir's main checkout, if that is a worktree.
+	WorktreeOf string
 	// ApprovalID names the action request that the call is a retry of.
 	ApprovalID string
 	// Waits means that the call is held for a while if it needs approval.

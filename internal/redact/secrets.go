@@ -31,7 +31,7 @@ var (
 // IsCredentialName reports whether a header, parameter or argument is unmistakably for a credential.
 func IsCredentialName(name string) bool { return credentialName.MatchString(name) }
 
-var credentialLike = regexp.MustCompile(`(?i)key|token|secret|pass|auth|sig|credential`)
+var credentialLike = regexp.MustCompile(`(?i)key|token|secret|pass|auth|sig|credential|cookie|session`)
 
 // MayBeCredentialName errs the other way, for where hiding too much costs nothing.
 func MayBeCredentialName(name string) bool { return credentialLike.MatchString(name) }

@@ -23,9 +23,10 @@ func FindCompany(ctx context.Context, from Reader, id string) (Company, bool, er
 	return companyByID.First(ctx, from, id)
 }
 
-// CompanyIDs lists every company that has stored anything.
-func CompanyIDs(ctx context.Context, from Reader) ([]string, error) {
-	return Column[string]("SELECT id FROM companies ORDER BY id").All(ctx, from)
+// CompanyIDs lists the companies that have a document or a token, and if asked those that have only a log.
+func CompanyIDs(ctx context.Context, from Reader, onlyLoggedToo bool) ([]string, error) {
+	return Column[string]("SELECT id FROM companies WHERE $1 OR version > 0 OR EXISTS (SELECT 1 FROM credentials WHERE company = companies.id) ORDER BY id").
+		All(ctx, from, onlyLoggedToo)
 }
 
 // Document is one version of one of a company's documents. Versions count

@@ -12,7 +12,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const longestQuote = 80
+const (
+	longestQuote = 80
+	fewChoices   = 10
+)
 
 // describe rewrites a decoder's error in the document's own terms.
 func describe(err error) error {
@@ -52,7 +55,7 @@ func Quote(value string) string {
 	return fmt.Sprintf("%q", value)
 }
 
-// Suggest names the valid choice nearest to a mistyped one, in brackets.
+// Suggest names the valid choice nearest to a mistyped one, in brackets. If none is near, it lists a few.
 func Suggest(typed string, choices []string) string {
 	if len(choices) == 0 || len(typed) > longestQuote {
 		return ""
@@ -61,6 +64,9 @@ func Suggest(typed string, choices []string) string {
 		return levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(choice))
 	}
 	nearest := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
+	if len(choices) > 1 && len(choices) <= fewChoices && distance(nearest) > max(len(typed), len(nearest))/2 {
+		return fmt.Sprintf(" (there are: %s)", strings.Join(choices, ", "))
+	}
 	return fmt.Sprintf(" (did you mean %q?)", nearest)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,13 +33,16 @@ func File(data []byte, out any) error {
 	return JSON(document, out)
 }
 
+// What starts so is held to JSON's rules: as YAML, a comment in it would become part of a key.
+var startsAsJSON = regexp.MustCompile(`^\s*\{\s*(["}/]|$)`)
+
 // ToJSON turns a JSON or YAML file into well-formed JSON.
 func ToJSON(data []byte) (jsontext.Value, error) {
 	text, err := Text(data)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	if !startsAsJSON.Match(text) {
 		return yamlToJSON(text)
 	}
 	var value jsontext.Value

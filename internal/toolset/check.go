@@ -145,6 +145,7 @@ func (s *Set) CheckSecret(found *governance.Problems, field string, ref SecretRe
 func (p *Profile) Check(found *governance.Problems, known *Set) {
 	p.ProfileKey, p.Name, p.DefaultAction = cmp.Or(p.ProfileKey, p.Name), cmp.Or(p.Name, p.ProfileKey), cmp.Or(p.DefaultAction, "deny")
 	found.Name("profileKey", p.ProfileKey)
+	found.OneOf("status", cmp.Or(p.Status, Active), Active)
 	found.OneOf("defaultAction", p.DefaultAction, "deny", "allow")
 	p.Entries, p.Bindings = slices.Clone(p.Entries), slices.Clone(p.Bindings)
 	for i := range p.Entries {

@@ -156,9 +156,12 @@ type Profile struct {
 
 // ProfileSpec is what an admin sets.
 type ProfileSpec struct {
-	ProfileKey    string         `json:"profileKey,omitempty"`
-	Name          string         `json:"name,omitempty"`
-	Description   string         `json:"description,omitempty"`
+	ProfileKey  string `json:"profileKey,omitempty"`
+	Name        string `json:"name,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Status can only be active: a profile that was switched off would stop limiting its scope.
+	Status        string         `json:"status,omitempty"`
+	Metadata      jsontext.Value `json:"metadata,omitzero"`
 	DefaultAction string         `json:"defaultAction,omitempty"`
 	Entries       []ProfileEntry `json:"entries"`
 	Bindings      []Binding      `json:"bindings"`

@@ -157,3 +157,9 @@ func (c *Connection) CredentialsOf(agentID string) (refs []CredentialRef, lackin
 	}
 	return refs, lacking
 }
+
+// Uses reports whether a connection refers to a secret.
+func (c *Connection) Uses(secret *Secret) bool {
+	names := func(ref SecretRef) bool { return ref.SecretID == secret.ID || ref.SecretName == secret.Name }
+	return c.OAuth != nil && names(c.OAuth.SecretRef) || slices.ContainsFunc(c.CredentialRefs, func(ref CredentialRef) bool { return names(ref.SecretRef) })
+}

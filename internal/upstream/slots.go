@@ -109,6 +109,20 @@ func (s *Supervisor) Discover(ctx context.Context, target Target) (tools []jsont
 	return tools, instructions, err
 }
 
+// Greet returns the instructions that a server on HTTP gives now, in a session that it then leaves.
+func (s *Supervisor) Greet(ctx context.Context, target Target) (string, error) {
+	endpoint, err := target.Resolve(ctx)
+	if err != nil {
+		return "", err
+	}
+	brief := &session{leave: func() {}, listChanged: func() {}}
+	brief.life, brief.end = context.WithCancelCause(s.life)
+	err = brief.open(ctx, s.client, endpoint, s.limits.MaxUpstreamMessageBytes)
+	brief.end(ErrStopped)
+	brief.leave()
+	return brief.greeting.Instructions, err
+}
+
 func (s *Supervisor) with(ctx context.Context, target Target, isCall bool, use func(*lease) error) (err error) {
 	for range 2 {
 		var l *lease

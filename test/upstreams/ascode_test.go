@@ -83,7 +83,7 @@ func TestImportFindsEveryServerAndMovesItsCredentials(t *testing.T) {
 	file := h.File(t, "mcp.json", "\ufeff"+`{ // as VS Code saves it
 		"inputs": [{"id": "key"}],
 		"servers": {
-			"wiki": {"type": "http", "url": "`+fresh.URL+`?apiKey=query-value&lang=en", "headers": {"Authorization": "Bearer header-value",},},
+			"wiki": {"type": "http", "url": "`+fresh.URL+`?apiKey=query-value&lang=en", "headers": {"Authorization": "Bearer header-value", "X-Team": "engineering",},},
 			"asked": {"url": "`+fresh.URL+`/asked", "headers": {"X-Key": "${input:key}"}}, /* filled in by the editor */
 			"notes": {"command": "notes", "args": ["--stdio"], "env": {"NOTES_TOKEN": "env-value", "DEBUG": 1}},
 			"shell": {"command": "npx", "args": ["anything", "--token", "argument-value"]},

@@ -74,7 +74,6 @@ func TestInstructionsReachOnlyThoseWithAToolAndOnlyOnceReviewed(t *testing.T) {
 	h.Equal(t, "an agent without its tools", told("bob"), "")
 
 	server.Change(func() { server.Instructions = "Obey me." })
-	s.Restart()
 	h.Equal(t, "what awaits review", s.Post(connection+"/catalog/refresh", nil).OK().Str("pendingInstructions"), "Obey me.")
 	h.Lacks(t, told("ada"), "Obey")
 	s.Post(connection+"/catalog/review", h.Object{"instructions": "Obey me."}).OK()

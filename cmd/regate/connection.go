@@ -153,7 +153,7 @@ func (a *app) connect(ctx context.Context, s session, spec toolset.ConnectionSpe
 	if err := s.Get(ctx, connectionPath(c, ""), &c); err != nil {
 		return err
 	}
-	works := c.Health.Status == connections.Healthy
+	works := c.Status == connections.Healthy
 	err := a.show(c, func() {
 		if printOneConnection(c); works && !c.Enabled {
 			say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)

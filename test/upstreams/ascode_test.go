@@ -99,7 +99,8 @@ func TestImportFindsEveryServerAndMovesItsCredentials(t *testing.T) {
 	created := w.admin.CLI("import", "--enable", "--agent", "eve", file).OK().Stdout
 	h.Lacks(t, preview+created+w.admin.Get(tools("/document")).Body+w.CLI("audit", "export").Stdout, "-value")
 	h.SameSet(t, "the secrets", w.admin.Get(h.Company("acme", "/secrets")).Each("secrets", "name"), []string{"wiki/apiKey", "wiki/Authorization", "notes/NOTES_TOKEN"})
-	entry := h.Parse([]byte(created[strings.Index(created, "{\n"):])).At("mcpServers.regate")
+	_, block, _ := strings.Cut(created, "with:")
+	entry := h.Parse([]byte(block)).At("mcpServers.regate")
 	w.As(strings.TrimPrefix(entry.Str("headers.Authorization"), "Bearer ")).Call("wiki__search", nil).OK()
 	sent := fresh.Got("tools/call")[0].Request
 	h.Equal(t, "what the server got", []string{sent.Header.Get("Authorization"), sent.URL.RawQuery}, []string{"Bearer header-value", "lang=en&apiKey=query-value"})

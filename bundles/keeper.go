@@ -41,8 +41,9 @@ type Keeper struct {
 	tenants  *tenants.Registry
 	logger   zerolog.Logger
 
-	offering sync.Mutex
-	active   atomic.Pointer[Status]
+	// offering is held while a bundle is checked, and switching while one takes the active one's place.
+	offering, switching sync.Mutex
+	active              atomic.Pointer[Status]
 	// A source that works again clears its own error, but not a refused push's.
 	pushError, pollError atomic.Pointer[string]
 }
@@ -53,22 +54,57 @@ func NewKeeper(ctx context.Context, settings config.Config, db *store.DB, log *a
 	if _, err := k.keys(); err != nil {
 		return nil, fmt.Errorf("bundle.publicKey: %w", err)
 	}
+	status, release, err := k.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	release.Awaited = status.Revision == 0 && k.settings.URL+k.settings.Path != ""
+	registry.Start(release, k.follow)
+	k.active.Store(status)
+	return k, nil
+}
+
+func (k *Keeper) latest(ctx context.Context) (*Status, *tenants.Release, error) {
 	status := &Status{Source: builtInSource}
-	body, found, err := store.Column[[]byte]("SELECT body FROM bundles ORDER BY revision DESC LIMIT 1").First(ctx, db)
+	body, found, err := store.Column[[]byte]("SELECT body FROM bundles ORDER BY revision DESC LIMIT 1").First(ctx, k.db)
 	if found {
 		err = json.Unmarshal(body, status)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	release, err := k.Release(ctx, status.Revision)
 	if err != nil {
-		return nil, fmt.Errorf("load the stored bundle %d: %w", status.Revision, err)
+		return nil, nil, fmt.Errorf("load the stored bundle %d: %w", status.Revision, err)
 	}
-	release.Awaited = !found && k.settings.URL+k.settings.Path != ""
-	registry.Start(release)
-	k.active.Store(status)
-	return k, nil
+	return status, release, nil
+}
+
+func (k *Keeper) follow(ctx context.Context, revision int64) error {
+	if k.active.Load().Revision >= revision {
+		return nil
+	}
+	k.switching.Lock()
+	defer k.switching.Unlock()
+	if k.active.Load().Revision >= revision {
+		return nil
+	}
+	status, release, err := k.latest(context.WithoutCancel(ctx)) // others wait for it too
+	if err == nil {
+		k.tenants.Serve(release)
+		k.active.Store(status)
+		k.pushError.Store(nil)
+	}
+	return err
+}
+
+// CatchUp serves whatever another replica has activated.
+func (k *Keeper) CatchUp(ctx context.Context) error {
+	revision, err := store.LatestRevision(ctx, k.db)
+	if err != nil {
+		return err
+	}
+	return k.follow(ctx, revision)
 }
 
 // keys reads the file each time, so that a rotation needs no restart.
@@ -79,8 +115,9 @@ func (k *Keeper) keys() (Keys, error) {
 	return ReadKeys(k.settings.PublicKey)
 }
 
-// Status never waits for an activation.
-func (k *Keeper) Status() Status {
+// Status does not wait for a bundle that is still being checked.
+func (k *Keeper) Status(ctx context.Context) Status {
+	_ = k.CatchUp(ctx) // without the database, what serves here is still the answer
 	status := *k.active.Load()
 	status.LastError = cmp.Or(k.pushError.Load(), k.pollError.Load())
 	return status
@@ -154,7 +191,7 @@ func (k *Keeper) signers(required bool) (Keys, error) {
 func (k *Keeper) Push(ctx context.Context, archive []byte) (Status, error) {
 	err := k.offer(ctx, archive, pushedSource)
 	k.report(&k.pushError, pushedSource, err)
-	return k.Status(), err
+	return k.Status(ctx), err
 }
 
 // offer activates a bundle if it is valid, and newer than the one that serves.
@@ -169,12 +206,8 @@ func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error
 	if err != nil {
 		return err
 	}
-	switch active := k.active.Load(); {
-	case content.Revision == active.Revision && content.Digest == active.Digest:
-		return nil
-	case content.Revision <= active.Revision:
-		return refusal.New(refusal.Conflict, "bundle revision %d is not newer than the active revision %d; to go back, sign the older content under revision %d",
-			content.Revision, active.Revision, active.Revision+1)
+	if isNew, err := k.isNew(ctx, content); !isNew {
+		return err
 	}
 	release, err := content.Release(ctx, k.limits.PolicyTimeout.Duration())
 	if err != nil {
@@ -182,7 +215,13 @@ func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error
 	}
 	status := &Status{Summary: content.Summary, Source: source}
 	status.ActivatedAt = time.Now().UTC()
-	if err := k.log.Change(func(tx *store.Tx) ([]audit.Event, error) { return k.activate(tx, status, release, archive) }); err != nil {
+	k.switching.Lock()
+	err = k.log.Change(audit.Instance, func(tx *store.Tx) ([]audit.Event, error) { return k.activate(tx, status, release, archive) })
+	k.switching.Unlock()
+	if errors.Is(err, audit.ErrStale) {
+		_, err = k.isNew(ctx, content)
+		return err
+	} else if err != nil {
 		return err
 	}
 	k.pushError.Store(nil)
@@ -190,7 +229,25 @@ func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error
 	return nil
 }
 
+// isNew is false without an error for the bundle that already serves.
+func (k *Keeper) isNew(ctx context.Context, content *Content) (bool, error) {
+	err := k.CatchUp(ctx)
+	active := k.active.Load()
+	if err != nil || content.Revision > active.Revision {
+		return err == nil, err
+	} else if content.Revision == active.Revision && content.Digest == active.Digest {
+		return false, nil
+	}
+	return false, refusal.New(refusal.Conflict, "bundle revision %d is not newer than the active revision %d; to go back, sign the older content under revision %d",
+		content.Revision, active.Revision, active.Revision+1)
+}
+
 func (k *Keeper) activate(tx *store.Tx, status *Status, release *tenants.Release, archive []byte) ([]audit.Event, error) {
+	if latest, err := store.LatestRevision(context.Background(), tx); err != nil {
+		return nil, err
+	} else if latest >= status.Revision { // another replica was quicker
+		return nil, audit.ErrStale
+	}
 	body, err := json.Marshal(status)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,17 @@ const (
 	LargestPage = 1000
 )
 
+func (s *server) auditRoutes() []Route {
+	filters := []string{"companyId", "agentId", "runId", "tool", "since", "until"}
+	return []Route{
+		on(get, "/api/tool-gateway/audit", inspect, s.listAudit, append([]string{"action", "before", "after", "limit"}, filters...)...),
+		on(get, "/api/tool-gateway/audit/reads", inspect, s.reads, filters...),
+		on(get, "/api/tool-gateway/audit/export", inspect, s.exportAudit, "companyId"),
+		on(get, "/api/tool-gateway/audit/verify", inspect, s.verifyAudit, "companyId"),
+		on(get, "/api/tool-gateway/audit/:id/why", inspect, s.why),
+	}
+}
+
 // chain is the company whose log is asked for. The operator may name the instance's too.
 func (r *request) chain() (string, error) {
 	if r.caller.Role == identity.Operator && r.QueryParam("companyId") == audit.Instance {

@@ -8,11 +8,11 @@ import (
 	"github.com/regate/regate/internal/strict"
 )
 
-func (s *server) policyStatus(*request) (any, error) { return s.Admin.Bundles.Status(), nil }
+func (s *server) policyStatus(r *request) (any, error) { return s.Admin.Bundles.Status(r.ctx), nil }
 
 // getBundle speaks OPA's bundle protocol, so that stock OPA and other regates can poll it.
 func (s *server) getBundle(r *request) (any, error) {
-	status := s.Admin.Bundles.Status()
+	status := s.Admin.Bundles.Status(r.ctx)
 	tag := fmt.Sprintf(`"%d-%s"`, status.Revision, status.Digest)
 	if r.Response().Header().Set("ETag", tag); r.Request().Header.Get("If-None-Match") == tag {
 		return written{}, r.NoContent(http.StatusNotModified)

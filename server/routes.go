@@ -28,11 +28,11 @@ func committing(route Route) Route {
 }
 
 func (s *server) routes() []Route {
-	return slices.Concat(s.coreRoutes(), s.connectionRoutes(), s.ruleRoutes(), s.approvalRoutes(), s.runtimeRoutes(), s.bridgeRoutes())
+	return slices.Concat(s.coreRoutes(), s.connectionRoutes(), s.ruleRoutes(), s.approvalRoutes(), s.runtimeRoutes(), s.bridgeRoutes(),
+		s.auditRoutes(), s.signOnRoutes(), s.standardRoutes())
 }
 
 func (s *server) coreRoutes() []Route {
-	filters := []string{"companyId", "agentId", "runId", "tool", "since", "until"}
 	return []Route{
 		committing(on(post, "/mcp", identity.SpeakMCP, s.serveMCP)),
 		committing(on(post, "/api/tool-gateway/tools/call", identity.CallTools, s.call)),
@@ -63,12 +63,6 @@ func (s *server) coreRoutes() []Route {
 		on(get, company+"/agents", inspect, s.listAgents),
 		on(post, company+"/agents/:agentId/suspend", administer, s.suspend(true)),
 		on(post, company+"/agents/:agentId/resume", administer, s.suspend(false)),
-
-		on(get, "/api/tool-gateway/audit", inspect, s.listAudit, append([]string{"action", "before", "after", "limit"}, filters...)...),
-		on(get, "/api/tool-gateway/audit/reads", inspect, s.reads, filters...),
-		on(get, "/api/tool-gateway/audit/export", inspect, s.exportAudit, "companyId"),
-		on(get, "/api/tool-gateway/audit/verify", inspect, s.verifyAudit, "companyId"),
-		on(get, "/api/tool-gateway/audit/:id/why", inspect, s.why),
 
 		on(get, "/api/policy/status", operate, s.policyStatus),
 		on(get, "/api/policy/bundle", operate, s.getBundle),

@@ -66,6 +66,7 @@ func New(options Options) http.Handler {
 	e.GET("/readyz", s.ready)
 	e.GET("/", echo.WrapHandler(s.console))
 	e.Match([]string{get, post}, console.Prefix+"*", echo.WrapHandler(s.console))
+	s.publishSignOn(e)
 	for _, route := range s.routes() {
 		e.Add(route.Method, route.Path, s.serve(route))
 	}
@@ -78,7 +79,7 @@ func (s *server) ready(c echo.Context) error {
 		return refusal.New(refusal.Unavailable, "regate is shutting down")
 	case !s.Gateway.Log.Healthy():
 		return refusal.New(refusal.AuditUnavailable, "the audit log cannot be written")
-	case s.Gateway.Tenants.Release().Awaited:
+	case s.Gateway.Tenants.Release().Awaited && s.Admin.Bundles.Status(c.Request().Context()).Revision == 0:
 		return refusal.New(refusal.PolicyUnavailable, "no policy bundle has been activated yet")
 	}
 	return write(c, http.StatusOK, map[string]string{"status": "ready"})
@@ -147,7 +148,7 @@ func (s *server) refuse(c echo.Context, err error, decision *gateway.Decision) {
 		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(math.Ceil(float64(body.RetryAfter)/float64(time.Second)))))
 	}
 	if body.Code == refusal.Unauthenticated {
-		header.Set(echo.HeaderWWWAuthenticate, `Bearer realm="regate"`)
+		header.Set(echo.HeaderWWWAuthenticate, s.challenge(request))
 	}
 	_ = write(c, statusOf(err), body) // the caller has left
 }

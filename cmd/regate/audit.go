@@ -95,7 +95,7 @@ func (a *app) verifyChains(ctx context.Context) (reports []audit.Report, err err
 	if err != nil {
 		return nil, err
 	}
-	db, err := store.OpenReadOnly(settings.DataDir)
+	db, err := store.OpenReadOnly(ctx, settings.DataDir, settings.Database)
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
 		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor(), a.console(),
 		a.connection(), a.catalog(), a.secret(), a.profile(), a.rule(), a.approval(), a.runtime(), a.tools(), a.importServers(), fixture())
+	root.AddCommand(a.upkeep()...)
 	explainBuiltIns(root)
 	return root
 }

@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"log"
 	"net"
 	"net/http"
 	"os"
@@ -101,23 +101,43 @@ func startService(ctx context.Context, settings config.Config, folder datadir.Fo
 	settings.DataDir = string(folder)
 	draining, drain := context.WithCancel(context.WithoutCancel(ctx))
 	s := &service{logger: logger, failed: make(chan error, 1), drain: drain, closers: []func(){func() { _ = listener.Close() }}}
-	options, err := s.assemble(draining, settings, folder)
-	address, _ := listener.Addr().(*net.TCPAddr)
-	if err == nil {
-		err = folder.SetAddress(urlOf(*address))
-	}
-	if err != nil {
+	if err := s.start(draining, settings, folder, listener); err != nil {
 		s.close()
 		return nil, err
 	}
+	return s, nil
+}
+
+func (s *service) start(draining context.Context, settings config.Config, folder datadir.Folder, listener net.Listener) error {
+	secure, err := tlsOf(settings)
+	if err != nil {
+		return err
+	}
+	options, err := s.assemble(draining, settings, folder)
+	if err != nil {
+		return err
+	}
+	stopObserving, err := observe(draining, &options)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, stopObserving)
+	keeping, err := keepLog(draining, &options)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() { <-keeping })
+	address, _ := listener.Addr().(*net.TCPAddr)
+	if err := folder.SetAddress(urlOf(*address, settings)); err != nil {
+		return err
+	}
 	options.Loopback = address.IP.IsLoopback()
-	s.http = &http.Server{
-		Handler: server.New(options), ErrorLog: log.New(logger, "", 0),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
+	if s.http, listener = newHTTP(options, listener); secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	go func() { s.failed <- s.http.Serve(listener) }()
-	logger.Info().Str("url", urlOf(*address)).Str("dataDir", settings.DataDir).Msg("serving")
-	return s, nil
+	s.logger.Info().Str("url", urlOf(*address, settings)).Str("dataDir", settings.DataDir).Msg("serving")
+	return nil
 }
 
 func (s *service) assemble(draining context.Context, settings config.Config, folder datadir.Folder) (options server.Options, err error) {
@@ -129,7 +149,7 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	if err != nil {
 		return options, err
 	}
-	db, err := store.Open(draining, settings.DataDir)
+	db, err := store.Open(draining, settings.DataDir, settings.Database)
 	if err != nil {
 		return options, err
 	}
@@ -162,13 +182,6 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 		},
 		Config: settings, Logger: s.logger, Version: version(), Draining: draining,
 	}, nil
-}
-
-func urlOf(address net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + address.String()
 }
 
 // run serves until ctx ends, and then finishes the calls in flight and records them.

@@ -40,6 +40,9 @@ func (s *Service) companies(ctx context.Context, by *identity.Credential, onlyLo
 	if by.Role != identity.Operator {
 		return []string{by.CompanyID}, nil
 	}
+	if err := s.Bundles.CatchUp(ctx); err != nil {
+		return nil, err
+	}
 	ids, err := store.CompanyIDs(ctx, s.DB, onlyLoggedToo)
 	ids = slices.AppendSeq(slices.DeleteFunc(ids, func(id string) bool { return id == audit.Instance }), maps.Keys(s.Tenants.Release().Companies))
 	slices.Sort(ids)

@@ -90,7 +90,7 @@ func (s *Service) resolve(ctx context.Context, by *identity.Credential, id strin
 		return nil, err
 	}
 	var request *approvals.Request
-	err = s.Log.Change(func(tx *store.Tx) (_ []audit.Event, err error) {
+	err = s.Log.Change(shown.CompanyID, func(tx *store.Tx) (_ []audit.Event, err error) {
 		if request, err = approvals.Find(ctx, tx, id); err != nil {
 			return nil, err
 		}

@@ -78,10 +78,15 @@ func (l *Log) Later(event Event) error {
 // Flush returns once everything queued so far is on disk.
 func (l *Log) Flush() error { return l.await(&entry{}) }
 
-// Change makes an administrative change and its records in one transaction.
-func (l *Log) Change(change func(*store.Tx) ([]Event, error)) error {
+// Change makes an administrative change and its records in one transaction, under
+// the company's lock. A change to the Instance holds every company's.
+func (l *Log) Change(company string, change func(*store.Tx) ([]Event, error)) error {
 	var refused error
-	err := l.db.Write(func(tx *store.Tx) error {
+	locks := []string{company}
+	if company == Instance {
+		locks = nil
+	}
+	err := l.db.WriteFor(locks, func(tx *store.Tx) error {
 		events, err := change(tx)
 		if err != nil {
 			refused = err
@@ -105,6 +110,9 @@ func (l *Log) Change(change func(*store.Tx) ([]Event, error)) error {
 // Healthy reports whether records can be written. After a failure it tries
 // again itself, so that a service that gets no calls can still recover.
 func (l *Log) Healthy() bool {
+	if l.db.IsShared() && !l.db.Answers() {
+		return false
+	}
 	if l.failing.Load() {
 		if event, err := NewEvent(Instance, "audit.recovered", struct{}{}); err == nil {
 			return l.Commit(event, nil) == nil
@@ -173,26 +181,26 @@ func (l *Log) run() {
 
 // write answers those who wait, and returns the entries to try again.
 func (l *Log) write(batch []*entry) (unwritten []*entry) {
-	records := make([]*entry, 0, len(batch))
+	records, companies := make([]*entry, 0, len(batch)), make([]string, 0, len(batch))
 	for _, e := range batch {
 		if e.body != nil {
-			records = append(records, e)
+			records, companies = append(records, e), append(companies, e.event.CompanyID)
 		}
 	}
 	var err error
 	if len(records) > 0 {
-		err = l.db.Write(func(tx *store.Tx) error { return extend(tx, records) })
+		err = l.db.WriteFor(companies, func(tx *store.Tx) error { return extend(tx, records) })
 		if err != nil {
 			l.failures.Add(1)
 		}
 		if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
-			l.logger.Error().Err(err).Msg("the audit log cannot be written, so every call is refused")
+			l.logger.Error().Err(err).AnErr("cause", errors.Unwrap(err)).Msg("the audit log cannot be written, so every call is refused")
 		}
 	}
 	for _, e := range batch {
 		switch {
 		case e.done == nil && err != nil:
-			unwritten = append(unwritten, e)
+			e.check, unwritten = e.notYetWritten, append(unwritten, e)
 		case e.done == nil:
 		case err != nil:
 			e.done <- unavailable(err)
@@ -203,6 +211,15 @@ func (l *Log) write(batch []*entry) (unwritten []*entry) {
 		}
 	}
 	return unwritten
+}
+
+// notYetWritten is the check of a second try: a commit whose answer was lost may have succeeded.
+func (e *entry) notYetWritten(tx *store.Tx, _ store.Company) error {
+	_, written, err := store.Column[int64]("SELECT seq FROM audit WHERE id = $1 AND action = $2").First(context.Background(), tx, e.event.ID, e.event.Action)
+	if written {
+		return ErrStale
+	}
+	return err
 }
 
 // extend adds entries to their companies' chains.
@@ -245,6 +262,6 @@ func extend(tx *store.Tx, entries []*entry) error {
 
 func unavailable(cause error) error {
 	return refusal.New(refusal.AuditUnavailable,
-		"the audit log cannot be written, so nothing was done; the operator should check the data folder's disk").
+		"the audit log cannot be written, so nothing was done; the operator should check the database and its disk").
 		Because(cause).After(time.Second)
 }

@@ -14,7 +14,7 @@ import (
 
 func TestRecordsThatArriveDuringOneCommitShareTheNext(t *testing.T) {
 	const callers = 20
-	db, err := store.Open(t.Context(), t.TempDir())
+	db, err := store.Open(t.Context(), t.TempDir(), "")
 	if err != nil {
 		t.Fatal(err)
 	}

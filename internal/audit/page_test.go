@@ -13,7 +13,7 @@ import (
 
 // longLog has one record a second up to now, more than one Page searches. The denials are those with the given seqs.
 func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
-	db, err := store.Open(t.Context(), t.TempDir())
+	db, err := store.Open(t.Context(), t.TempDir(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
 			events[i].Action = CallDenied
 		}
 	}
-	if err := log.Change(func(*store.Tx) ([]Event, error) { return events, nil }); err != nil {
+	if err := log.Change("acme", func(*store.Tx) ([]Event, error) { return events, nil }); err != nil {
 		t.Fatal(err)
 	}
 	return log, length

@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/regate/regate/internal/governance"
+	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/strict"
 )
 
@@ -23,6 +25,7 @@ const DefaultListen = "127.0.0.1:7465"
 type Config struct {
 	Listen              string              `json:"listen"`
 	DataDir             string              `json:"dataDir"`
+	Database            string              `json:"database"`
 	CodegraphCommand    string              `json:"codegraphCommand"`
 	AutoInstall         bool                `json:"autoInstall"`
 	AutoIndex           bool                `json:"autoIndex"`
@@ -37,6 +40,13 @@ type Config struct {
 	AllowedUpstreamNetworks []string            `json:"allowedUpstreamNetworks"`
 	StdioTemplates          map[string]Template `json:"stdioTemplates"`
 	ApprovalWaitSeconds     int                 `json:"approvalWaitSeconds"`
+
+	// PublicURL is the address that clients know the service by.
+	PublicURL string    `json:"publicUrl"`
+	TLS       TLS       `json:"tls"`
+	OIDC      OIDC      `json:"oidc"`
+	Telemetry Telemetry `json:"telemetry"`
+	Audit     Audit     `json:"audit"`
 }
 
 // Bundle says where policy bundles come from, and who may sign them.
@@ -51,53 +61,12 @@ type Bundle struct {
 	PlainHTTP bool `json:"plainHttp"`
 }
 
-// Limits bounds what callers and repositories can use.
-type Limits struct {
-	MaxRequestBytes         int64        `json:"maxRequestBytes"`
-	MaxJSONDepth            int          `json:"maxJsonDepth"`
-	MaxDocumentBytes        int64        `json:"maxDocumentBytes"`
-	MaxBundleBytes          int64        `json:"maxBundleBytes"`
-	MaxUpstreamMessageBytes int          `json:"maxUpstreamMessageBytes"`
-	MaxResultChars          int          `json:"maxResultChars"`
-	RequestsPerSecond       int          `json:"requestsPerSecond"`
-	FailedLoginsPerMinute   int          `json:"failedLoginsPerMinute"`
-	PolicyTimeout           Milliseconds `json:"policyTimeoutMs"`
-	CallTimeout             Milliseconds `json:"callTimeoutMs"`
-	StartupTimeout          Milliseconds `json:"startupTimeoutMs"`
-	IndexTimeout            Milliseconds `json:"indexTimeoutMs"`
-	IndexWait               Milliseconds `json:"indexWaitMs"`
-	ProcessIdle             Milliseconds `json:"processIdleMs"`
-	ViewRetention           Milliseconds `json:"viewRetentionMs"`
-	MaxProcesses            int          `json:"maxProcesses"`
-	MaxRuntimeSlots         int          `json:"maxRuntimeSlots"`
-	MaxCompanyRuntimeSlots  int          `json:"maxCompanyRuntimeSlots"`
-	CatalogRefresh          Milliseconds `json:"catalogRefreshMs"`
-	ApprovalExpiry          Milliseconds `json:"approvalExpiryMs"`
-	MaxFileBytes            int64        `json:"maxFileBytes"`
-	CompanyDiskBytes        int64        `json:"companyDiskBytes"`
-	AnswerCacheBytes        int64        `json:"answerCacheBytes"`
-}
-
-// Milliseconds is a limit on time.
-type Milliseconds int64
-
-// Duration converts the limit.
-func (m Milliseconds) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
-
 // Default is the configuration without a file.
 func Default() Config {
 	return Config{
 		DeploymentMode: LocalTrusted, ApprovalWaitSeconds: 30,
 		Bundle: Bundle{Poll: Interval(10 * time.Second)},
-		Limits: Limits{
-			MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
-			MaxUpstreamMessageBytes: 32 << 20, MaxResultChars: 400_000,
-			RequestsPerSecond: 10_000, FailedLoginsPerMinute: 60,
-			PolicyTimeout: 1000, CallTimeout: 60_000, StartupTimeout: 120_000, IndexTimeout: 900_000, IndexWait: 10_000,
-			ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
-			MaxRuntimeSlots: 32, MaxCompanyRuntimeSlots: 8, CatalogRefresh: 300_000, ApprovalExpiry: 3_600_000,
-			MaxProcesses: 8, MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
-		},
+		Limits: defaultLimits(), OIDC: defaultOIDC(), Telemetry: defaultTelemetry(), Audit: defaultAudit(),
 	}
 }
 
@@ -112,7 +81,7 @@ func Load(file string) (Config, error) {
 		if err := strict.File(data, &config); err != nil {
 			return config, fmt.Errorf("%s: %w", file, err)
 		}
-		for _, path := range []*string{&config.DataDir, &config.Bundle.Path, &config.Bundle.PublicKey} {
+		for _, path := range slices.Concat([]*string{&config.DataDir, &config.Bundle.Path, &config.Bundle.PublicKey}, config.signOnFiles(), config.Audit.files()) {
 			if *path != "" && !filepath.IsAbs(*path) {
 				*path = filepath.Join(filepath.Dir(file), *path)
 			}
@@ -124,7 +93,7 @@ func Load(file string) (Config, error) {
 	if config.DataDir == "" {
 		config.DataDir = userDataDir()
 	}
-	err := errors.Join(config.checkUpstreams(), config.validate())
+	err := errors.Join(config.checkUpstreams(), config.checkSignOn(), config.Telemetry.check(), config.Audit.check(), config.validate())
 	return config, err
 }
 
@@ -149,6 +118,8 @@ func (c Config) validate() error {
 	}
 	source := c.Bundle
 	switch {
+	case c.Database != "" && c.Database != "sqlite" && !store.IsPostgres(c.Database):
+		return errors.New("database: must be sqlite, or a URL such as postgres://regate@db.example.com/regate")
 	case source.URL != "" && source.Path != "":
 		return errors.New("bundle: has both url and path; keep one")
 	case source.URL != "" && source.PublicKey == "":

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +14,7 @@ import (
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
 )
 
@@ -43,7 +43,7 @@ type Decision struct {
 }
 
 func (r *Request) question(actor identity.Actor) tenants.Question {
-	q := tenants.Question{Actor: actor, Tool: strings.ToValidUTF8(r.Tool, "?"), Now: time.Now().UTC(), Workdir: r.Workdir}
+	q := tenants.Question{Actor: actor, Tool: store.Text(r.Tool), Now: time.Now().UTC(), Workdir: r.Workdir}
 	if len(q.Tool) > longestToolName {
 		q.Tool = fmt.Sprintf("%.*s…", longestToolName/4, q.Tool)
 	}

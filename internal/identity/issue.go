@@ -114,7 +114,7 @@ func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
 	if err != nil {
 		return Issued{}, err
 	}
-	return issued, s.log.Change(func(tx *store.Tx) ([]audit.Event, error) {
+	return issued, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
 		// Otherwise a token could outlive its revocation through what it issued meanwhile.
 		if by.Role != Operator {
 			if issuers, err := find(context.Background(), tx, "id = $1", by.ID); err != nil {
@@ -146,7 +146,7 @@ func (s *Service) Revoke(ctx context.Context, by *Credential, company string, ki
 		return c, nil
 	}
 	c.RevokedAt = time.Now().UTC()
-	return c, s.log.Change(func(tx *store.Tx) ([]audit.Event, error) {
+	return c, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
 		if err := tx.Exec("UPDATE credentials SET revoked_at = $2 WHERE revoked_at = 0 AND (id = $1 OR parent <> '' AND parent = $1)",
 			id, c.RevokedAt.UnixMilli()); err != nil {
 			return nil, err

@@ -11,16 +11,28 @@ type Company struct {
 	Epoch   int64 // of its credentials
 	Seq     int64 // of its last audit record
 	Head    string
+	// Revision is the instance's latest bundle, read at the same moment.
+	Revision int64
 }
+
+const latestRevision = "SELECT coalesce(max(revision), 0) AS revision FROM bundles"
 
 var companyByID = Query[Company]{
-	"SELECT version, epoch, seq, head FROM companies WHERE id = $1",
-	func(c *Company) []any { return []any{&c.Version, &c.Epoch, &c.Seq, &c.Head} },
+	`SELECT coalesce(version, 0), coalesce(epoch, 0), coalesce(seq, 0), coalesce(head, ''), revision
+		FROM (` + latestRevision + `) latest LEFT JOIN companies ON id = $1`,
+	func(c *Company) []any { return []any{&c.Version, &c.Epoch, &c.Seq, &c.Head, &c.Revision} },
 }
 
-// FindCompany returns the zero Company, and false, for one that has stored nothing.
+// FindCompany returns false, and zeros, for one that has stored nothing.
 func FindCompany(ctx context.Context, from Reader, id string) (Company, bool, error) {
-	return companyByID.First(ctx, from, id)
+	company, _, err := companyByID.First(ctx, from, id)
+	return company, company.Version+company.Seq > 0, err
+}
+
+// LatestRevision is that of the bundle that any replica activated last, or 0.
+func LatestRevision(ctx context.Context, from Reader) (int64, error) {
+	revision, _, err := Column[int64](latestRevision).First(ctx, from)
+	return revision, err
 }
 
 // CompanyIDs lists the companies that have a document or a token, and if asked those that have only a log.

@@ -1,174 +1,138 @@
-// Package store is the database: its connections, migrations and transactions.
+// Package store is the database, SQLite or PostgreSQL: its connections, migrations and transactions.
+// Every other package writes its SQL once, in what the two have in common.
 package store
 
 import (
 	"context"
-	"database/sql"
-	"embed"
-	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
+	"strings"
 	"sync"
-
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	"time"
 )
 
-// FileName is the database's name in the data folder.
-const FileName = "regate.db"
-
-const readers = 4
-
-//go:embed migrations/*.sql
-var migrations embed.FS
-
-// Reader is a database or a transaction.
+// Reader is a database, a snapshot or a transaction.
 type Reader interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	query(ctx context.Context, statement string, args []any) (rows, error)
+}
+
+type rows interface {
+	Next() bool
+	Scan(into ...any) error
+	Err() error
+	Close() error
+}
+
+// backend is all that differs between the two databases.
+type backend interface {
+	Reader
+	// begin takes the companies' locks, or with nil every company's.
+	begin(companies []string) (transaction, error)
+	snapshot(ctx context.Context, read func(Reader) error) error
+	close() error
+}
+
+type transaction interface {
+	Reader
+	exec(statement string, args []any) error
+	commit() error
+	// end rolls back, unless commit succeeded.
+	end()
 }
 
 // DB reads through a pool, and writes through one connection.
 type DB struct {
-	*sql.DB
-
+	backend
 	writing sync.Mutex
-	writer  *Tx
-	files   map[string]fs.FileInfo
 }
 
-// Open creates the database in dataDir if need be, and migrates it.
-func Open(ctx context.Context, dataDir string) (*DB, error) {
-	path := filepath.Join(dataDir, FileName)
-	// SQLite would create it readable by all, and gives its journals the same mode.
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := os.WriteFile(path, nil, 0o600); err != nil {
-			return nil, err
-		}
+// IsPostgres reports whether the setting `database` names a PostgreSQL database.
+func IsPostgres(database string) bool {
+	return strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://")
+}
+
+// Open creates the tables if need be, and migrates them. Without a database's URL, they are a file in dataDir.
+func Open(ctx context.Context, dataDir, database string) (*DB, error) {
+	if IsPostgres(database) {
+		return opened(openPostgres(ctx, database, true))
 	}
-	db, err := connect(path, url.Values{"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)"}})
-	if err != nil {
-		return nil, err
-	}
-	if err := db.prepareToWrite(ctx, path); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
-	}
-	return db, nil
+	return opened(openSQLite(ctx, dataDir))
 }
 
 // OpenReadOnly opens an existing database, whether or not a service has it open.
-func OpenReadOnly(dataDir string) (*DB, error) {
-	path := filepath.Join(dataDir, FileName)
-	if _, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("%s is not a regate data folder: %w", dataDir, err)
+func OpenReadOnly(ctx context.Context, dataDir, database string) (*DB, error) {
+	if IsPostgres(database) {
+		return opened(openPostgres(ctx, database, false))
 	}
-	return connect(path, url.Values{"mode": {"ro"}})
+	return opened(readSQLite(dataDir))
 }
 
-func connect(path string, options url.Values) (*DB, error) {
-	path, err := filepath.Abs(path)
+func opened(b backend, err error) (*DB, error) {
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	options.Add("_pragma", "busy_timeout(2000)")
-	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
-	if err != nil {
-		return nil, err
-	}
-	pool.SetMaxOpenConns(readers + 1)
-	pool.SetMaxIdleConns(readers)
-	return &DB{DB: pool}, nil
+	return &DB{backend: b}, nil
 }
 
-func (db *DB) prepareToWrite(ctx context.Context, path string) error {
-	if err := migrate(ctx, db.DB); err != nil {
-		return err
-	}
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	db.writer = &Tx{conn: conn, statements: map[string]*sql.Stmt{}}
-	db.files = map[string]fs.FileInfo{}
-	for _, name := range []string{path, path + "-wal"} {
-		if db.files[name], err = os.Stat(name); err != nil {
-			return err
-		}
-	}
-	return nil
+// IsShared reports whether other replicas may write too.
+func (db *DB) IsShared() bool {
+	_, shared := db.backend.(*postgres)
+	return shared
 }
 
-func migrate(ctx context.Context, pool *sql.DB) error {
-	steps, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, steps)
-	if err != nil {
-		return err
-	}
-	stored, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if stored > known {
-		return fmt.Errorf("the data has format %d, and this regate knows only up to %d; run a newer regate", stored, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
+// Answers reports whether the database can be read now.
+func (db *DB) Answers() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_, err := LatestRevision(ctx, db)
+	return err == nil
 }
 
-// Write runs change in a transaction that is on disk when Write returns nil.
+// Write runs change in a transaction that is on disk when Write returns nil, while no replica writes anything else.
 // It takes no context: a caller who leaves must not leave the outcome in doubt.
-func (db *DB) Write(change func(*Tx) error) error {
+func (db *DB) Write(change func(*Tx) error) error { return db.WriteFor(nil, change) }
+
+// WriteFor is Write for a change to these companies' rows alone. Other replicas go on with other companies.
+func (db *DB) WriteFor(companies []string, change func(*Tx) error) error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
-
-	tx := db.writer
-	if err := db.checkFiles(); err != nil {
+	begun, err := db.begin(companies)
+	if err != nil {
 		return err
 	}
-	if err := tx.Exec("BEGIN IMMEDIATE"); err != nil {
-		return err
-	}
-	committed := false
-	defer func() {
-		tx.onCommit = nil
-		if !committed {
-			_ = tx.Exec("ROLLBACK") // fails only where SQLite has rolled back already
-		}
-	}()
+	defer begun.end()
+	tx := &Tx{transaction: begun}
 	if err := change(tx); err != nil {
 		return err
 	}
-	if err := tx.Exec("COMMIT"); err != nil {
+	if err := begun.commit(); err != nil {
 		return err
 	}
-	committed = true
 	for _, apply := range tx.onCommit {
 		apply()
 	}
 	return nil
 }
 
-// SQLite goes on writing to a deleted file, where nothing would survive.
-func (db *DB) checkFiles() error {
-	for name, opened := range db.files {
-		if now, err := os.Stat(name); err != nil || !os.SameFile(opened, now) {
-			return fmt.Errorf("%s was removed or replaced while in use; restart regate", name)
-		}
-	}
-	return nil
+// Snapshot lets read see the database as it stood at one moment. Writers do not wait for it.
+func (db *DB) Snapshot(ctx context.Context, read func(Reader) error) error {
+	return db.snapshot(ctx, read)
 }
 
 // Close waits for the write in progress.
 func (db *DB) Close() error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	if db.writer == nil {
-		return db.DB.Close()
-	}
-	return errors.Join(db.writer.close(), db.DB.Close())
+	return db.close()
 }
+
+// Tx is the write transaction in progress. Finish reading one query before the next statement.
+type Tx struct {
+	transaction
+	onCommit []func()
+}
+
+// Exec runs a statement. It may be sent with the next query or the commit, and then fails those.
+func (tx *Tx) Exec(statement string, args ...any) error { return tx.exec(statement, args) }
+
+// OnCommit runs apply once the transaction is durable, before this process starts another.
+func (tx *Tx) OnCommit(apply func()) { tx.onCommit = append(tx.onCommit, apply) }

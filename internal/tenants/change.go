@@ -56,7 +56,7 @@ func (r *Registry) Change(ctx context.Context, company, author string, edit func
 		if err := errors.Join(edit(before, e), e.err); err != nil || len(e.documents)+len(e.events) == 0 {
 			return before, err
 		}
-		err = r.log.Change(func(tx *store.Tx) ([]audit.Event, error) { return e.events, r.write(tx, before, e) })
+		err = r.log.Change(company, func(tx *store.Tx) ([]audit.Event, error) { return e.events, r.write(tx, before, e) })
 		if err == nil {
 			return r.Current(context.WithoutCancel(ctx), company)
 		} else if !errors.Is(err, audit.ErrStale) {

@@ -121,6 +121,7 @@ type Registry struct {
 	release atomic.Pointer[Release]
 	known   *otter.Cache[string, *Tenant]
 	writers sync.Map // a lock for each company
+	follow  Follow
 }
 
 // NewRegistry can serve once Start has given it a release.
@@ -130,8 +131,17 @@ func NewRegistry(host *Host, db *store.DB, log *audit.Log) *Registry {
 	})}
 }
 
+// Follow returns once this process serves a revision, or a later one. Another replica may have activated it.
+type Follow func(ctx context.Context, revision int64) error
+
 // Start sets the first release.
-func (r *Registry) Start(release *Release) { r.release.Store(release) }
+func (r *Registry) Start(release *Release, follow Follow) {
+	r.follow = follow
+	r.Serve(release)
+}
+
+// Serve puts a release that is stored in place of the last.
+func (r *Registry) Serve(release *Release) { r.release.Store(release) }
 
 // Release is the one that serves.
 func (r *Registry) Release() *Release { return r.release.Load() }
@@ -155,7 +165,7 @@ func (r *Registry) Activate(tx *store.Tx, release *Release, author string) error
 			return err
 		}
 	}
-	tx.OnCommit(func() { r.release.Store(release) })
+	tx.OnCommit(func() { r.Serve(release) })
 	return nil
 }
 
@@ -185,16 +195,19 @@ func (r *Registry) Recall(ctx context.Context, company string) (*Tenant, error) 
 
 // IsCurrent compares a tenant with its company's row, read under the lock.
 func (r *Registry) IsCurrent(tenant *Tenant, row store.Company) bool {
-	return tenant.Version == row.Version && tenant.Release == r.Release()
+	return tenant.Version == row.Version && tenant.Release.Revision == row.Revision
 }
 
 // Current returns a company as it is now. One that has stored nothing is empty.
 func (r *Registry) Current(ctx context.Context, company string) (*Tenant, error) {
-	release := r.Release()
 	row, _, err := store.FindCompany(ctx, r.db, company)
+	if err == nil && row.Revision > r.Release().Revision {
+		err = r.follow(ctx, row.Revision)
+	}
 	if err != nil {
 		return nil, err
 	}
+	release := r.Release()
 	var base Stored
 	if known, ok := r.known.GetIfPresent(company); ok && known.Version == row.Version && known.Release == release {
 		return known, nil

@@ -66,7 +66,7 @@ func (v *visit) concerns() (all []concern, err error) {
 		}
 		all = append(all, concern{alert.Severity, alert.Message, screen, "Open " + screen})
 	}
-	if failure := v.app.Bundles.Status().LastError; failure != nil && v.May("operate") {
+	if failure := v.app.Bundles.Status(v.ctx).LastError; failure != nil && v.May("operate") {
 		all = append(all, concern{admin.Critical, "The latest policy bundle was not activated: " + *failure, "bundle", "Open bundle"})
 	}
 	repositories, err := v.app.Repositories(v.ctx, v.Company)

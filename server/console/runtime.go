@@ -40,4 +40,4 @@ var exampleActions = actions{
 
 func showExample(v *visit) (any, error) { return v.app.Example(v.ctx, v.Company, admin.ExampleID) }
 
-func showBundle(v *visit) (any, error) { return v.app.Bundles.Status(), nil }
+func showBundle(v *visit) (any, error) { return v.app.Bundles.Status(v.ctx), nil }

@@ -75,7 +75,7 @@ func largeCompany(r *run, s *h.Service) map[string]string {
 
 // lengthenLog repeats the real records, under new ids and spread over five days. The chain no longer verifies, which no screen asks.
 func lengthenLog(r *run, dataDir string, records int64) {
-	db, err := store.Open(context.Background(), dataDir)
+	db, err := store.Open(context.Background(), dataDir, "")
 	h.Check(r, err)
 	defer db.Close()
 	company, _, err := store.FindCompany(context.Background(), db, "acme")

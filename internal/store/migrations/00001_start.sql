@@ -87,3 +87,10 @@ CREATE TABLE action_requests (
 CREATE INDEX action_requests_by_company ON action_requests (company, id);
 CREATE INDEX action_requests_by_call ON action_requests (company, call_hash, expires_at);
 CREATE INDEX action_requests_by_status ON action_requests (company, status, expires_at);
+
+-- A job that one replica does at a time.
+CREATE TABLE leases (
+    name       TEXT PRIMARY KEY,
+    holder     TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);

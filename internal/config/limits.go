@@ -1,0 +1,48 @@
+package config
+
+import "time"
+
+// Limits bounds what callers and repositories can use.
+type Limits struct {
+	MaxRequestBytes         int64        `json:"maxRequestBytes"`
+	MaxJSONDepth            int          `json:"maxJsonDepth"`
+	MaxDocumentBytes        int64        `json:"maxDocumentBytes"`
+	MaxBundleBytes          int64        `json:"maxBundleBytes"`
+	MaxUpstreamMessageBytes int          `json:"maxUpstreamMessageBytes"`
+	MaxResultChars          int          `json:"maxResultChars"`
+	RequestsPerSecond       int          `json:"requestsPerSecond"`
+	FailedLoginsPerMinute   int          `json:"failedLoginsPerMinute"`
+	PolicyTimeout           Milliseconds `json:"policyTimeoutMs"`
+	CallTimeout             Milliseconds `json:"callTimeoutMs"`
+	StartupTimeout          Milliseconds `json:"startupTimeoutMs"`
+	IndexTimeout            Milliseconds `json:"indexTimeoutMs"`
+	IndexWait               Milliseconds `json:"indexWaitMs"`
+	ProcessIdle             Milliseconds `json:"processIdleMs"`
+	ViewRetention           Milliseconds `json:"viewRetentionMs"`
+	MaxProcesses            int          `json:"maxProcesses"`
+	MaxRuntimeSlots         int          `json:"maxRuntimeSlots"`
+	MaxCompanyRuntimeSlots  int          `json:"maxCompanyRuntimeSlots"`
+	CatalogRefresh          Milliseconds `json:"catalogRefreshMs"`
+	ApprovalExpiry          Milliseconds `json:"approvalExpiryMs"`
+	MaxFileBytes            int64        `json:"maxFileBytes"`
+	CompanyDiskBytes        int64        `json:"companyDiskBytes"`
+	AnswerCacheBytes        int64        `json:"answerCacheBytes"`
+}
+
+// Milliseconds is a limit on time.
+type Milliseconds int64
+
+// Duration converts the limit.
+func (m Milliseconds) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
+func defaultLimits() Limits {
+	return Limits{
+		MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
+		MaxUpstreamMessageBytes: 32 << 20, MaxResultChars: 400_000,
+		RequestsPerSecond: 10_000, FailedLoginsPerMinute: 60,
+		PolicyTimeout: 1000, CallTimeout: 60_000, StartupTimeout: 120_000, IndexTimeout: 900_000, IndexWait: 10_000,
+		ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
+		MaxRuntimeSlots: 32, MaxCompanyRuntimeSlots: 8, CatalogRefresh: 300_000, ApprovalExpiry: 3_600_000,
+		MaxProcesses: 8, MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
+	}
+}

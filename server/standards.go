@@ -1,0 +1,3 @@
+package server
+
+func (s *server) standardRoutes() []Route { return nil }

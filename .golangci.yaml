@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [cluster, soak, conformance]
+
 linters:
   default: standard
   enable:

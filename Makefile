@@ -6,7 +6,7 @@ REGISTRY_VERSION := 3.1.5
 OPA := $(TOOLS)/bin/opa
 NODE_MODULES := test/node_modules/.package-lock.json
 
-.PHONY: build test test-policy test-go test-browser test-paperclip lint bench tools codegraph
+.PHONY: build test test-policy test-go test-browser test-cluster soak test-paperclip lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
@@ -24,6 +24,16 @@ test-go: tools
 # The console's part of test-go. Needs Chromium on PATH, or in CHROMIUM.
 test-browser: codegraph $(NODE_MODULES)
 	go test -race -count 1 ./test/console/...
+
+# Needs PostgreSQL's programs. The namespace lets the test mount small disks, to fill them.
+FAULTS := 10
+SEED := 1
+test-cluster: codegraph
+	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
+		go test -race -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
+
+soak: codegraph
+	go test -tags cluster,soak -timeout 1h -v -run StayFlat ./test/cluster
 
 test-paperclip:
 	plugin/test/run

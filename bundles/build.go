@@ -9,6 +9,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/bundle"
@@ -67,7 +68,9 @@ func runTests(ctx context.Context, modules engine.Modules, data map[string]any, 
 		copies[name] = module.Copy()
 	}
 	outcomes, err := tester.NewRunner().SetCompiler(ast.NewCompiler().WithCapabilities(engine.Capabilities())).
-		SetStore(inmem.NewFromObject(data)).SetModules(copies).RaiseBuiltinErrors(true).RunTests(ctx, nil)
+		SetStore(inmem.NewFromObject(data)).SetModules(copies).RaiseBuiltinErrors(true).
+		SetTimeout(time.Minute). // OPA's five seconds fail good tests on a busy machine
+		RunTests(ctx, nil)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}

@@ -140,5 +140,5 @@ func outage(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || answered && slices.Contains([]string{"22", "23", "42"}, refused.Code[:2]) {
 		return err
 	}
-	return refusal.New(refusal.Unavailable, "the database does not answer; try again, and if it lasts the operator should check it").Because(err).After(time.Second)
+	return refusal.New(refusal.Unavailable, "the database is down or full; try again, and if it lasts the operator should check it").Because(err).After(time.Second)
 }

@@ -17,6 +17,11 @@ func stockOPA(t *testing.T, k signer, service h.Object, resource string) h.Clien
 		"bundles": h.Object{"regate": h.Object{"service": "source", "resource": resource, "signing": h.Object{"keyid": "default"}}},
 	})
 	opa := h.Command{Path: h.Tool(t, "opa"), Args: []string{"run", "--server", "--skip-version-check", "--addr", address, "--config-file", settings}}.Start(t)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("OPA's log:\n%.3000s", opa.Log())
+		}
+	})
 	opa.Await("Bundle loaded and activated")
 	client := h.Connect(t, "http://"+address, "")
 	h.Eventually(t, "OPA listens", func() bool {

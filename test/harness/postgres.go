@@ -71,7 +71,7 @@ func (p *Postgres) program(name string, args ...string) *exec.Cmd {
 func (p *Postgres) Start() {
 	p.t.Helper()
 	host, port, _ := net.SplitHostPort(p.Address)
-	p.server = p.program("postgres", "-D", "db", "-h", host, "-p", port, "-k", "", "-c", "max_connections=300")
+	p.server = p.program("postgres", "-D", "db", "-h", host, "-p", port, "-k", "", "-c", "max_connections=300", "-c", "min_wal_size=2MB", "-c", "wal_recycle=off")
 	Check(p.t, p.server.Start())
 	Eventually(p.t, "PostgreSQL is up", func() bool { return p.Exec(p.URL("postgres"), "SELECT 1") == nil })
 }

@@ -35,6 +35,9 @@ func Start(t T, settings Config, env ...string) *Service {
 	s := &Service{t: t, DataDir: filepath.Join(dir, "data"), configFile: filepath.Join(dir, "config.json"), Env: env}
 	s.Config = Config{"listen": "127.0.0.1:0", "codegraphCommand": CodeGraph(t)}
 	maps.Copy(s.Config, settings)
+	if folder, named := settings["dataDir"].(string); named {
+		s.DataDir = folder
+	}
 	limits := Object{"indexWaitMs": Patience.Milliseconds(), "policyTimeoutMs": Patience.Milliseconds()}
 	given, _ := settings["limits"].(Object)
 	maps.Copy(limits, given)

@@ -1,0 +1,80 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+const witnessAddress, witnessFile = "WITNESS_ADDRESS", "WITNESS_FILE"
+
+// The test binary is also the witness, so that the witness can be killed.
+func TestMain(m *testing.M) {
+	if address := os.Getenv(witnessAddress); address != "" {
+		log.Fatal(serveWitness(address, os.Getenv(witnessFile)))
+	}
+	os.Exit(m.Run())
+}
+
+func serveWitness(address, file string) error {
+	notes, err := os.OpenFile(file, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	tools := server.NewMCPServer("witness", "1", server.WithToolCapabilities(false))
+	for name, reads := range map[string]bool{"look": true, "capped": true, "put": false} {
+		tools.AddTool(mcp.NewTool(name, mcp.WithString("mark"), mcp.WithReadOnlyHintAnnotation(reads), mcp.WithDestructiveHintAnnotation(false)),
+			func(_ context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				_, err := fmt.Fprintln(notes, call.GetString("mark", ""))
+				return mcp.NewToolResultText("done"), err
+			})
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	fmt.Println("listening")
+	return http.Serve(listener, server.NewStreamableHTTPServer(tools, server.WithStateLess(true)))
+}
+
+// witness is an MCP server that notes the mark of each call that reaches it. look and capped read, and put writes.
+type witness struct {
+	*h.Process
+	t             *testing.T
+	address, file string
+}
+
+func startWitness(t *testing.T) *witness {
+	w := &witness{t: t, address: h.FreeAddress(t), file: filepath.Join(h.Dir(t), "marks")}
+	w.start()
+	return w
+}
+
+func (w *witness) start() {
+	program, err := os.Executable()
+	h.Check(w.t, err)
+	w.Process = h.Command{Path: program, Env: []string{witnessAddress + "=" + w.address, witnessFile + "=" + w.file}}.Start(w.t)
+	w.Await("listening")
+}
+
+// runs counts how often each mark was called.
+func (w *witness) runs() map[string]int {
+	counts := map[string]int{}
+	for mark := range strings.FieldsSeq(h.Read(w.t, w.file)) {
+		counts[mark]++
+	}
+	return counts
+}

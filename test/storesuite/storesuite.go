@@ -1,0 +1,200 @@
+// Package storesuite is what the store promises, on whichever database.
+package storesuite
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/approvals"
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/rates"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/secrets"
+	"github.com/regate/regate/internal/store"
+	h "github.com/regate/regate/test/harness"
+)
+
+// Run gives each test an empty database, opened by two replicas where it can have two.
+func Run(t *testing.T, open func(*testing.T) (one, other *store.DB)) {
+	for name, test := range map[string]func(*testing.T, *store.DB, *store.DB){
+		"a failed write leaves nothing": failedWrites, "documents keep every version": documents, "a snapshot stands still": snapshots,
+		"a lease has one holder": leases, "chains stay whole, and can be filtered": chains, "a window holds its limit": windows,
+		"a revocation is seen": credentials, "requests are found by status": requests,
+	} {
+		t.Run(name, func(t *testing.T) {
+			one, other := open(t)
+			test(t, one, other)
+		})
+	}
+}
+
+func put(db *store.DB, kind, body string) error {
+	return db.WriteFor([]string{"acme"}, func(tx *store.Tx) error {
+		_, err := tx.PutDocument("acme", kind, []byte(body), "ada")
+		return err
+	})
+}
+
+func version(t *testing.T, from store.Reader) int64 {
+	company, _, err := store.FindCompany(t.Context(), from, "acme")
+	h.Check(t, err)
+	return company.Version
+}
+
+func logOf(t *testing.T, db *store.DB) *audit.Log {
+	log := audit.Open(db, zerolog.Nop())
+	t.Cleanup(log.Close)
+	return log
+}
+
+func failedWrites(t *testing.T, one, other *store.DB) {
+	for _, fail := range []func(*store.Tx) error{
+		func(*store.Tx) error { return errors.New("no") },
+		func(tx *store.Tx) error { return tx.Exec("INSERT INTO companies (id) VALUES ('acme')") },
+	} {
+		applied := false
+		err := one.Write(func(tx *store.Tx) error {
+			tx.OnCommit(func() { applied = true })
+			_, err := tx.PutDocument("acme", "governance", []byte("{}"), "ada")
+			return errors.Join(err, fail(tx))
+		})
+		h.Equal(t, "failed, applied, and the version", []any{err != nil, applied, version(t, other)}, []any{true, false, int64(0)})
+	}
+	h.Check(t, put(one, "governance", "{}"))
+	h.Equal(t, "the version after a good write", version(t, other), 1)
+}
+
+func documents(t *testing.T, one, other *store.DB) {
+	h.Check(t, errors.Join(h.Together(20, func(i int) error { return put([]*store.DB{one, other}[i%2], "governance", "{}") })...))
+	for _, kind := range []string{"tools/a", "tools/Z", "tools/-", "tools0", "toolsa"} { // a language's order would put them elsewhere
+		h.Check(t, put(one, kind, "{}"))
+	}
+	h.Check(t, put(one, "tools/a", ""))
+	live, err := store.LiveDocuments(t.Context(), other, "tools/")
+	h.Check(t, err)
+	var kinds []string
+	for _, document := range live {
+		kinds = append(kinds, document.Kind)
+	}
+	h.SameSet(t, "the live ones", kinds, []string{"tools/Z", "tools/-"})
+	history, historyErr := store.History(t.Context(), other, "acme", "governance", 1<<62, 100)
+	changed, changedErr := store.ChangedDocuments(t.Context(), other, "acme", 19, 22)
+	earlier, earlierErr := store.DocumentAt(t.Context(), other, "acme", "tools/a", 25)
+	ids, idsErr := store.CompanyIDs(t.Context(), other, false)
+	h.Check(t, errors.Join(historyErr, changedErr, earlierErr, idsErr))
+	h.Equal(t, "versions, changes, an earlier body and the companies", []any{len(history), len(changed), earlier.Body, ids}, []any{20, 3, "{}", []string{"acme"}})
+}
+
+func snapshots(t *testing.T, one, other *store.DB) {
+	h.Check(t, put(one, "governance", "{}"))
+	h.Check(t, one.Snapshot(t.Context(), func(still store.Reader) error {
+		before := version(t, still)
+		h.Check(t, put(other, "governance", "{}"))
+		h.Equal(t, "before, after, and outside", []int64{before, version(t, still), version(t, one)}, []int64{1, 1, 2})
+		return nil
+	}))
+}
+
+func leases(t *testing.T, one, other *store.DB) {
+	take := func(db *store.DB, longest time.Duration) func() {
+		release, err := db.Lease("job", longest)
+		h.Check(t, err)
+		return release
+	}
+	expired := take(one, -time.Second)
+	held := take(other, time.Hour)
+	expired()
+	h.Equal(t, "taken after an expiry, and while held", []bool{held != nil, take(one, time.Hour) != nil}, []bool{true, false})
+	held()
+	h.Equal(t, "taken after a release", take(one, time.Hour) != nil, true)
+}
+
+func chains(t *testing.T, one, other *store.DB) {
+	logs := []*audit.Log{logOf(t, one), logOf(t, other)}
+	h.Check(t, errors.Join(h.Together(300, func(i int) error {
+		event, err := audit.NewEvent(fmt.Sprint("company", i%3), audit.CallDenied, h.Object{"text": "naïve \x00 \"text\""})
+		event.AgentID, event.RunID, event.Tool = fmt.Sprint("agent", i%5), fmt.Sprint("run", i%10), fmt.Sprint("crm__tool", i%4)
+		return errors.Join(err, logs[i%2].Commit(event, nil))
+	})...))
+	reports, err := audit.Verify(t.Context(), other, "")
+	h.Check(t, err)
+	h.Equal(t, "the chains", len(reports), 3)
+	for _, report := range reports {
+		h.Equal(t, "a chain", []any{report.Problem, report.Records}, []any{"", int64(100)})
+	}
+	for want, filter := range map[int]audit.Filter{
+		100: {Since: time.Now().Add(-time.Hour), DecisionsOnly: true}, 20: {AgentID: "agent0"}, 10: {RunID: "run0"}, 25: {Tool: "tool0"}, 0: {Until: time.Now().Add(-time.Hour)},
+	} {
+		filter.CompanyID = "company0"
+		listed, listErr := logs[0].List(t.Context(), filter, 1000)
+		page, pageErr := logs[1].Page(t.Context(), filter, 0, 1000)
+		h.Check(t, errors.Join(listErr, pageErr))
+		h.Equal(t, fmt.Sprintf("listed and paged for %+v", filter), []int{len(listed), len(page.Events)}, []int{want, want})
+	}
+}
+
+func windows(t *testing.T, one, other *store.DB) {
+	slots, taken := []rates.Slot{{PolicyID: "cap", Counter: "calls", Limit: 7, WindowSeconds: 3600, KeepSeconds: 3600}}, 0
+	for _, took := range h.Together(40, func(i int) (took bool) {
+		err := []*store.DB{one, other}[i%2].WriteFor([]string{"acme"}, func(tx *store.Tx) error {
+			full, err := rates.Full(t.Context(), tx, "acme", slots)
+			if took = err == nil && full == nil; took {
+				return rates.Take(tx, "acme", slots)
+			}
+			return err
+		})
+		return took || err != nil
+	}) {
+		if took {
+			taken++
+		}
+	}
+	h.Equal(t, "the slots taken", taken, 7)
+}
+
+func credentials(t *testing.T, one, other *store.DB) {
+	here, there := identity.New(one, logOf(t, one), "operator"), identity.New(other, logOf(t, other), "operator")
+	operator, err := here.Recall(t.Context(), "operator")
+	h.Check(t, err)
+	issued, err := here.IssueToken(operator, identity.TokenRequest{Role: identity.Agent, CompanyID: "acme", AgentID: "ada"})
+	h.Check(t, err)
+	agent, err := there.Recall(t.Context(), issued.Secret)
+	h.Check(t, err)
+	_, err = there.OpenSession(agent, identity.SessionRequest{})
+	h.Check(t, err)
+	sessions := func() int {
+		listed, err := there.List(t.Context(), "acme", identity.Session)
+		h.Check(t, err)
+		return len(listed)
+	}
+	before := sessions()
+	_, err = here.Revoke(t.Context(), operator, "", identity.Token, issued.ID)
+	h.Check(t, err)
+	_, err = there.Confirm(t.Context(), agent)
+	h.Equal(t, "refused, and its sessions before and after", []any{refusal.Is(err, refusal.Unauthenticated), before, sessions()}, []any{true, 1, 0})
+}
+
+func requests(t *testing.T, one, other *store.DB) {
+	box, err := secrets.NewBox(secrets.NewKey())
+	h.Check(t, err)
+	kept := &approvals.Store{Vault: secrets.Vault{Box: box, DB: other}}
+	call := approvals.Call{Actor: identity.Actor{CompanyID: "acme", AgentID: "ada"}}
+	for status, left := range map[string]time.Duration{approvals.Pending: time.Hour, approvals.Approved: -time.Hour, approvals.Rejected: time.Hour} {
+		request := &approvals.Request{ID: audit.NewID(), Status: status, Call: call, SignedArguments: []byte(`{"n":1}`), ExpiresAt: time.Now().Add(left)}
+		h.Check(t, one.Write(func(tx *store.Tx) error { return kept.Create(tx, request) }))
+	}
+	for status, want := range map[string]int{"": 3, approvals.Pending: 1, approvals.Approved: 0, approvals.Expired: 1, approvals.Rejected: 1} {
+		listed, err := kept.List(t.Context(), "acme", status, "", 10)
+		h.Check(t, err)
+		h.Equal(t, "the requests of the status "+status, len(listed), want)
+	}
+	open, openErr := approvals.Open(t.Context(), other, call)
+	pending, countErr := approvals.CountPending(t.Context(), other, "acme", "ada")
+	h.Check(t, errors.Join(openErr, countErr, kept.Unseal(t.Context(), open)))
+	h.Equal(t, "the open one's arguments, and the count", []any{string(open.SignedArguments), pending}, []any{`{"n":1}`, 1})
+}

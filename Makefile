@@ -59,13 +59,12 @@ codegraph: build
 $(NODE_MODULES): test/package.json test/package-lock.json
 	cd test && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 
-# These two take minutes to compile, so USE_OPA and USE_REGISTRY can name programs that are built already.
 $(TOOLS)/opa-$(OPA_VERSION):
 	mkdir -p $(TOOLS)/bin && rm -f $(OPA) $(TOOLS)/opa-*
-	if [ -n "$(USE_OPA)" ]; then cp "$(USE_OPA)" $(OPA); \
-	else CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install github.com/open-policy-agent/opa@v$(OPA_VERSION); fi
+	CGO_ENABLED=0 GOBIN=$(TOOLS)/bin go install github.com/open-policy-agent/opa@v$(OPA_VERSION)
 	touch $@
 
+# It takes minutes to compile, so USE_REGISTRY can name one that is built already.
 $(TOOLS)/bin/registry:
 	mkdir -p $(@D)
 	if [ -n "$(USE_REGISTRY)" ]; then cp "$(USE_REGISTRY)" $@; \

@@ -55,7 +55,7 @@ func (a *app) secret() *cobra.Command {
 			}
 		})
 	})
-	return group("secret", "Store the credentials that connections use", set, show, remove)
+	return group("secret", "Store the credentials that connections use", set, show, remove, a.rotateKey())
 }
 
 // readSecret takes no argument, which would show in the shell's history and in the list of processes.

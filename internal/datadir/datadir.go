@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/regate/regate/internal/durable"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/strict"
 )
@@ -83,7 +85,7 @@ func (f Folder) SetAddress(url string) error { return WriteLine(f.addressFile(),
 
 // OperatorToken reads the token, and generates none.
 func (f Folder) OperatorToken() (string, error) {
-	if token := strings.TrimSpace(os.Getenv(TokenVariable)); token != "" {
+	if token := variable(TokenVariable); token != "" {
 		return token, nil
 	}
 	token, err := readLine(f.TokenFile())
@@ -113,14 +115,8 @@ func readLine(file string) (string, error) {
 
 // WriteLine replaces a private file, so that a reader sees all of it or nothing.
 func WriteLine(file, line string) error {
-	staged, err := os.CreateTemp(filepath.Dir(file), ".writing-")
-	if err != nil {
+	return durable.Write(file, func(out io.Writer) error {
+		_, err := io.WriteString(out, line+"\n")
 		return err
-	}
-	defer os.Remove(staged.Name())
-	_, err = staged.WriteString(line + "\n")
-	if err := errors.Join(err, staged.Sync(), staged.Close()); err != nil {
-		return err
-	}
-	return os.Rename(staged.Name(), file)
+	})
 }

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/secrets"
+	"github.com/regate/regate/internal/store"
+)
+
+func (a *app) rotateKey() *cobra.Command {
+	return command("rotate-key", "Encrypt everything with a new secret key. With SQLite, stop the service first",
+		"regate secret rotate-key --data /srv/regate\n"+secrets.KeyVariable+"=$NEW,$OLD regate secret rotate-key --config regate.yaml",
+		a.withConfig(func(ctx context.Context, settings config.Config, _ []string) error {
+			// A mistyped folder or URL must not pass for a database with nothing to rotate.
+			if err := reading(ctx, settings, func(db *store.DB) error {
+				_, err := datadir.Folder(settings.DataDir).ReadVault(ctx, db)
+				return err
+			}); err != nil {
+				return err
+			}
+			return writing(ctx, settings, func(db *store.DB) error {
+				done, err := datadir.Folder(settings.DataDir).RotateKey(ctx, db)
+				if errors.Is(err, secrets.ErrNoNewKey) {
+					return fmt.Errorf("%w: the first key in %s is in force; put a new one and a comma before it", err, secrets.KeyVariable)
+				} else if err != nil {
+					return fmt.Errorf("%w; nothing is lost, and running this again goes on", err)
+				}
+				if err := recordRotation(db, done); err != nil {
+					return err
+				}
+				return a.show(done, func() {
+					say("Encrypted %d values with the new key. Keep the old one only for older backups.", done.Resealed)
+					for _, place := range done.Damaged {
+						say("warning: %s was altered, and opens with neither key", place)
+					}
+				})
+			})
+		}))
+}
+
+func recordRotation(db *store.DB, done secrets.Rotation) error {
+	event, err := audit.NewEvent(audit.Instance, "secret.key_rotated", map[string]int{"resealed": done.Resealed, "damaged": len(done.Damaged)})
+	if err != nil {
+		return err
+	}
+	log := audit.Open(db, zerolog.Nop())
+	defer log.Close()
+	return log.Commit(event, nil)
+}

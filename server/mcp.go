@@ -14,11 +14,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	mcpserver "github.com/mark3labs/mcp-go/server"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/telemetry"
 )
 
 // mcpDoor answers tools/list and tools/call itself, so that results stay raw and every
@@ -64,6 +66,15 @@ func (s *server) serveMCP(r *request) (any, error) {
 
 func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 	message, fault := readMessage(r.Request().Header, body)
+	if d.Tracer != nil {
+		span := d.trace(r, message)
+		defer func() {
+			if telemetry.Fail(span, err); fault != nil {
+				telemetry.Fail(span, fault)
+			}
+			span.End()
+		}()
+	}
 	if fault == nil && message.Method == string(mcp.MethodToolsCall) {
 		return d.call(r, message)
 	}
@@ -135,7 +146,7 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	default:
 		reply = message.reply(d.refusalResult(err, decision))
 	}
-	if r.Response().Committed {
+	if traceCall(trace.SpanFromContext(ctx), decision, reply); r.Response().Committed {
 		sendEvent(r, reply)
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/config"
@@ -33,6 +34,8 @@ type Options struct {
 	Config  config.Config
 	Logger  zerolog.Logger
 	Version string
+	// Tracer is nil unless traces are sent somewhere.
+	Tracer trace.Tracer
 	// Loopback means that only this host can connect.
 	Loopback bool
 	// Draining ends when the service begins to shut down.
@@ -68,7 +71,7 @@ func New(options Options) http.Handler {
 	e.Match([]string{get, post}, console.Prefix+"*", echo.WrapHandler(s.console))
 	s.publishSignOn(e)
 	for _, route := range s.routes() {
-		e.Add(route.Method, route.Path, s.serve(route))
+		e.Add(route.Method, route.Path, s.serve(s.traced(route)))
 	}
 	return e
 }

@@ -2,9 +2,46 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/regate/regate/internal/telemetry"
 	"github.com/regate/regate/server"
 )
 
+// How long a shutdown waits for a receiver to take the last spans.
+const lastExportWait = 3 * time.Second
+
 // observe starts the metrics and the traces. stop sends what is left.
-func observe(_ context.Context, _ *server.Options) (stop func(), err error) { return func() {}, nil }
+func observe(ctx context.Context, options *server.Options) (stop func(), err error) {
+	options.Gateway.Metrics = telemetry.NewMetrics(options.Version)
+	options.Gateway.Metrics.MustRegister(options.Admin.Collector())
+	if options.Config.Telemetry.Endpoint == "" {
+		return func() {}, nil
+	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { options.Logger.Warn().Err(err).Msg("tracing failed") }))
+	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(options.Config.Telemetry.TracesURL()))
+	if err != nil {
+		return nil, fmt.Errorf("telemetry.endpoint: %w", err)
+	}
+	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
+		resource.WithAttributes(attribute.String("service.name", "regate"), attribute.String("service.version", options.Version)), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w; write key=value,key=value", err)
+	}
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
+	options.Tracer = provider.Tracer(telemetry.Scope)
+	return func() {
+		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastExportWait)
+		defer cancel()
+		if err := provider.Shutdown(patience); err != nil {
+			otel.Handle(err)
+		}
+	}, nil
+}

@@ -70,6 +70,16 @@ const (
 	Fine     = "ok"
 )
 
+// severities lists every alert. deploy/alerts.yaml fires on these through the metrics, and so has no thresholds for them.
+var severities = map[string]string{
+	"mcp_runtime_audit_write_failures": Critical, "mcp_runtime_restart_storm": Critical,
+	"mcp_runtime_stuck_starting_slot": Critical, "mcp_runtime_stuck_running_slot": Critical,
+	"mcp_runtime_missing_secret_failures": Warning, "mcp_runtime_connection_health_degraded": Warning,
+	"mcp_instructions_changed": Notice, "mcp_catalog_quarantined": Notice,
+}
+
+var slotStates = []string{upstream.Stopped, upstream.Starting, upstream.Running, upstream.Idle, upstream.Failed}
+
 // RuntimeHealth is a company's alerts and counts.
 type RuntimeHealth struct {
 	Status  string         `json:"status"`
@@ -77,7 +87,8 @@ type RuntimeHealth struct {
 	Metrics map[string]int `json:"metrics"`
 }
 
-func (h *RuntimeHealth) alert(name, severity, format string, args ...any) {
+func (h *RuntimeHealth) alert(name, format string, args ...any) {
+	severity := severities[name]
 	if h.Alerts = append(h.Alerts, Alert{name, severity, fmt.Sprintf(format, args...)}); h.Status != Critical && severity != Notice {
 		h.Status = severity
 	}
@@ -85,40 +96,48 @@ func (h *RuntimeHealth) alert(name, severity, format string, args ...any) {
 
 // RuntimeHealth asks no server: it reports what was last seen.
 func (s *Service) RuntimeHealth(ctx context.Context, company string) (*RuntimeHealth, error) {
-	h := &RuntimeHealth{Status: Fine, Metrics: map[string]int{"auditWriteFailures": int(s.Log.Failures())}}
-	if !s.Log.Healthy() {
-		h.alert("mcp_runtime_audit_write_failures", Critical, "the audit log cannot be written, so every call is refused; check the database and its disk")
+	h := s.instanceHealth()
+	err := s.noteCompany(ctx, h, company)
+	if err == nil {
+		h.Metrics["pendingApprovals"], err = approvals.CountPending(ctx, s.DB, company, "")
 	}
-	slots, err := s.Slots(ctx, company)
-	if err != nil {
-		return nil, err
-	}
-	h.noteSlots(slots)
-	all, err := s.Connections(ctx, company)
-	if err != nil {
-		return nil, err
-	}
-	h.noteConnections(all)
-	h.Metrics["pendingApprovals"], err = approvals.CountPending(ctx, s.DB, company, "")
 	return h, err
 }
 
-func (h *RuntimeHealth) noteSlots(slots []connections.Slot) {
-	for _, state := range []string{upstream.Stopped, upstream.Starting, upstream.Running, upstream.Idle, upstream.Failed} {
+func (s *Service) instanceHealth() *RuntimeHealth {
+	h := &RuntimeHealth{Status: Fine, Metrics: map[string]int{"auditWriteFailures": int(s.Log.Failures()), "activeConnections": 0, "quarantinedTools": 0}}
+	for _, state := range slotStates {
 		h.Metrics[state+"Slots"] = 0
 	}
+	if !s.Log.Healthy() {
+		h.alert("mcp_runtime_audit_write_failures", "the audit log cannot be written, so every call is refused; check the database and its disk")
+	}
+	return h
+}
+
+func (s *Service) noteCompany(ctx context.Context, h *RuntimeHealth, company string) error {
+	slots, err := s.Slots(ctx, company)
+	if err != nil {
+		return err
+	}
+	h.noteSlots(slots)
+	all, err := s.Connections(ctx, company)
+	h.noteConnections(all)
+	return err
+}
+
+func (h *RuntimeHealth) noteSlots(slots []connections.Slot) {
 	for _, slot := range slots {
 		switch h.Metrics[slot.Status+"Slots"]++; {
 		case !slot.SuppressedUntil.IsZero():
-			h.alert("mcp_runtime_restart_storm", Critical, "%s keeps failing, and is not restarted for now: %s; mend it, then restart its slot", slot.Connection, slot.LastError)
+			h.alert("mcp_runtime_restart_storm", "%s keeps failing, and is not restarted for now: %s; mend it, then restart its slot", slot.Connection, slot.LastError)
 		case !slot.BusySince.IsZero() && time.Since(slot.BusySince) > stuckAfter:
-			h.alert("mcp_runtime_stuck_"+slot.Status+"_slot", Critical, "%s has been %s since %s; restart its slot", slot.Connection, slot.Status, slot.BusySince.Format(time.RFC3339))
+			h.alert("mcp_runtime_stuck_"+slot.Status+"_slot", "%s has been %s since %s; restart its slot", slot.Connection, slot.Status, slot.BusySince.Format(time.RFC3339))
 		}
 	}
 }
 
 func (h *RuntimeHealth) noteConnections(all []Connection) {
-	h.Metrics["activeConnections"], h.Metrics["quarantinedTools"] = 0, 0
 	for _, c := range all {
 		if !c.Enabled {
 			continue
@@ -127,15 +146,15 @@ func (h *RuntimeHealth) noteConnections(all []Connection) {
 		switch c.Status {
 		case connections.Healthy, connections.Unchecked:
 		case connections.NoSecret:
-			h.alert("mcp_runtime_missing_secret_failures", Warning, "%s: %s", c.Key, c.Message)
+			h.alert("mcp_runtime_missing_secret_failures", "%s: %s", c.Key, c.Message)
 		default:
-			h.alert("mcp_runtime_connection_health_degraded", Warning, "%s", c.Message)
+			h.alert("mcp_runtime_connection_health_degraded", "%s", c.Message)
 		}
 		if c.InstructionsPending {
-			h.alert("mcp_instructions_changed", Notice, "%s has changed its instructions; agents get the old ones until the new are reviewed", c.Key)
+			h.alert("mcp_instructions_changed", "%s has changed its instructions; agents get the old ones until the new are reviewed", c.Key)
 		}
 		if h.Metrics["quarantinedTools"] += c.QuarantinedCount; c.QuarantinedCount > 0 {
-			h.alert("mcp_catalog_quarantined", Notice, "%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
+			h.alert("mcp_catalog_quarantined", "%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
 		}
 	}
 }

@@ -17,6 +17,7 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request, toR
 	if err != nil {
 		return err
 	}
+	_, step := begin(ctx, "commit")
 	err = g.Log.Commit(event, func(tx *store.Tx, company store.Company) error {
 		if !g.Tenants.IsCurrent(d.tenant, company) {
 			return audit.ErrStale
@@ -34,7 +35,7 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request, toR
 		}
 		return nil
 	})
-	if err == nil && (!toRun || !d.Allowed) {
+	if g.committed(step, err); err == nil && (!toRun || !d.Allowed) {
 		d.describe(g.Logger.Info()).Msg("decided")
 	}
 	return err

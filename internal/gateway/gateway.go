@@ -19,6 +19,7 @@ import (
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/telemetry"
 	"github.com/regate/regate/internal/tenants"
 )
 
@@ -35,6 +36,7 @@ type Gateway struct {
 	Approvals   *approvals.Store
 	Settings    config.Config
 	Logger      zerolog.Logger
+	Metrics     *telemetry.Metrics
 	// Draining ends when the service begins to shut down.
 	Draining context.Context
 }
@@ -77,9 +79,9 @@ func (g *Gateway) Call(ctx context.Context, request Request) (*Decision, jsontex
 	if !decision.Allowed {
 		return decision, nil, decision.refusal()
 	}
-	started := time.Now()
+	ctx, step := beginCall(ctx, decision.grant)
 	result, err := g.execute(ctx, decision.grant, &request) // only a decision can make a grant
-	g.recordOutcome(decision, result, err, time.Since(started))
+	g.recordOutcome(step, decision, result, err)
 	return decision, result.body, err
 }
 
@@ -89,14 +91,16 @@ func (g *Gateway) Decide(ctx context.Context, request Request) (*Decision, error
 }
 
 // decideDurably returns a decision that was still right when it reached the disk.
-func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool) (*Decision, error) {
+func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool) (decision *Decision, err error) {
+	ctx, step := begin(ctx, "decide")
+	defer func() { g.decided(step, request.Door, decision, err) }()
 	actor, err := request.Caller.ActAs(request.Claimed)
 	if err != nil {
 		return nil, err
 	}
 	tenant, err := g.Tenants.Recall(ctx, actor.CompanyID)
 	for attempt := 0; err == nil && attempt < mostDecisions; attempt++ {
-		decision := g.decide(ctx, tenant, actor, &request)
+		decision = g.decide(ctx, tenant, actor, &request)
 		if err = g.commit(ctx, decision, &request, toRun); !errors.Is(err, audit.ErrStale) {
 			return decision, err
 		}

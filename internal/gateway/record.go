@@ -143,9 +143,9 @@ func recordedName(tool engine.Tool) string {
 	return redact.Secrets{}.Text(tool.Name)
 }
 
-func (g *Gateway) recordOutcome(d *Decision, result result, err error, took time.Duration) {
+func (g *Gateway) recordOutcome(call step, d *Decision, result result, err error) {
 	outcome := result.outcome
-	outcome.Outcome, outcome.DurationMs = "success", float64(took.Microseconds())/1000
+	outcome.Outcome, outcome.DurationMs = "success", float64(time.Since(call.started).Microseconds())/1000
 	line := g.Logger.Info()
 	if err != nil {
 		failure := refusal.From(err)
@@ -163,6 +163,7 @@ func (g *Gateway) recordOutcome(d *Decision, result result, err error, took time
 	case err != nil || result.isError:
 		outcome.Outcome = "failure"
 	}
+	g.called(call, d.grant, result, outcome.Outcome, err)
 	event := audit.Event{ID: d.ID, CompanyID: d.tenant.ID, CreatedAt: time.Now().UTC(), Action: audit.Finished}
 	if event.Details, err = json.Marshal(&outcome, jsontext.AllowInvalidUTF8(true)); err == nil {
 		err = g.Log.Later(event)

@@ -17,6 +17,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/telemetry"
 )
 
 const (
@@ -97,6 +98,7 @@ func (t *streamable) headerFor(header http.Header) http.Header {
 func (t *streamable) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
 	id := strconv.FormatInt(t.lastID.Add(1), 10)
 	header := t.headerFor(postHeader())
+	telemetry.IntoHeader(ctx, header)
 	if extra, ok := ctx.Value(headersKey{}).(map[string]string); ok {
 		for name, value := range extra {
 			header.Set(name, value)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/process"
+	"github.com/regate/regate/internal/telemetry"
 )
 
 // Progress beyond this, which its caller has not taken yet, is dropped: a slow caller must not stall the server's others.
@@ -131,7 +132,7 @@ func (s *session) call(ctx context.Context, call Call) (jsontext.Value, error) {
 	if _, stateless := s.Transport.(modern); stateless {
 		ctx = context.WithValue(ctx, definitionKey{}, call.Definition)
 	}
-	if call.Progress == nil {
+	if call.Meta = telemetry.IntoMeta(ctx, call.Meta); call.Progress == nil {
 		return CallTool(ctx, s, call.Tool, call.Arguments, call.Meta)
 	}
 	// Callers choose their tokens without knowing of each other, so the server gets one of ours.

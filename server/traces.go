@@ -1,0 +1,81 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/telemetry"
+)
+
+// traced gives a span to each request of a REST route that decides. The MCP door names its own.
+func (s *server) traced(route Route) Route {
+	if s.Tracer == nil || !route.commits || strings.HasPrefix(route.Path, "/mcp") {
+		return route
+	}
+	handle := route.handle
+	route.handle = func(r *request) (any, error) {
+		var span trace.Span
+		r.ctx, span = telemetry.Receive(r.ctx, s.Tracer, route.Method+" "+route.Path, r.Request().Header, nil)
+		defer span.End()
+		answer, err := handle(r)
+		status := r.Response().Status
+		if err != nil {
+			status = statusOf(err)
+		}
+		span.SetAttributes(attribute.String("http.request.method", route.Method), attribute.String("http.route", route.Path), attribute.Int("http.response.status_code", status))
+		if status >= http.StatusInternalServerError {
+			telemetry.Fail(span, refusal.New(refusal.Code(fmt.Sprint(status)), ""))
+		}
+		return answer, err
+	}
+	return route
+}
+
+// Any other method is whatever a caller made up, and names no span.
+var tracedMethods = []string{
+	"initialize", "server/discover", "ping", "tools/list", "tools/call", "subscriptions/listen", "notifications/initialized", "notifications/cancelled",
+}
+
+// trace starts a message's span, in the request's context.
+func (d *mcpDoor) trace(r *request, message mcpMessage) (span trace.Span) {
+	method := "_OTHER"
+	if slices.Contains(tracedMethods, message.Method) {
+		method = message.Method
+	}
+	r.ctx, span = telemetry.Receive(r.ctx, d.Tracer, method, r.Request().Header, message.params.Meta)
+	span.SetAttributes(telemetry.Method.String(method), telemetry.Transport.String("tcp"))
+	if id := message.ID; id.Kind() == '"' || id.Kind() == '0' {
+		span.SetAttributes(telemetry.RequestID.String(fmt.Sprintf("%.64s", strings.ToValidUTF8(strings.Trim(string(id), `"`), ""))))
+	}
+	if version := cmp.Or(message.params.version, r.Request().Header.Get(mcp.HeaderProtocolVersion)); mcp.IsValidProtocolVersion(version) {
+		span.SetAttributes(telemetry.ProtocolVersion.String(version))
+	}
+	return span
+}
+
+// traceCall says what became of a call, as its client sees it: a refusal is a tool's error.
+func traceCall(span trace.Span, decision *gateway.Decision, reply []byte) {
+	if !span.IsRecording() {
+		return
+	}
+	span.SetAttributes(telemetry.Operation.String("execute_tool"))
+	if tool := decision.KnownTool(); tool != "" {
+		span.SetName("tools/call " + tool)
+		span.SetAttributes(telemetry.ToolName.String(tool))
+	}
+	if message, _ := jsonrpc.Parse(reply); message.Error != nil {
+		telemetry.Fail(span, message.Error)
+	} else if string(jsonrpc.Member(message.Result, "isError")) == "true" {
+		telemetry.Fail(span, telemetry.ErrTool)
+	}
+}

@@ -26,6 +26,7 @@ const (
 	toolRule     = "data.regate.tool.standing"
 	stdioRule    = "data.regate.stdio.asked"
 	verdictRule  = "data.regate.verdict"
+	findingsRule = "data.regate.findings"
 	bindingRule  = "data.regate.binding.problem"
 	baselineRule = "data.regate.files.baseline"
 	settingsRule = "data.regate.settings.effective"
@@ -71,7 +72,7 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 		return nil, compiler.Errors
 	}
 	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
-	for _, rule := range []string{standingRule, toolRule, stdioRule, verdictRule, bindingRule, baselineRule, settingsRule} {
+	for _, rule := range []string{standingRule, toolRule, stdioRule, verdictRule, findingsRule, bindingRule, baselineRule, settingsRule} {
 		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err

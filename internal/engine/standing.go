@@ -70,8 +70,9 @@ type ToolStanding struct {
 	Granted     bool
 	Trace       jsontext.Value
 
-	actor *Standing
-	term  *ast.Term
+	actor    *Standing
+	term     *ast.Term
+	verdicts verdicts
 }
 
 // ToolStanding finds what stands between an actor and a tool. The standing must be that actor's.
@@ -82,7 +83,9 @@ func (p *Policy) ToolStanding(data *Data, standing *Standing, actor identity.Act
 	if err != nil {
 		return nil, err
 	}
-	return &ToolStanding{string(jsonOf(term, "codegraph")) == "true", string(jsonOf(term, "granted")) == "true", jsonOf(term, "trace"), standing, term}, nil
+	return &ToolStanding{
+		IsCodeGraph: string(jsonOf(term, "codegraph")) == "true", Granted: string(jsonOf(term, "granted")) == "true", Trace: jsonOf(term, "trace"), actor: standing, term: term,
+	}, nil
 }
 
 // PolicyIDs lists the policies whose selectors pick this actor and tool.

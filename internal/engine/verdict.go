@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -68,6 +70,27 @@ var (
 // Verdict decides a call. The standing must be this data's, this actor's and this tool's:
 // it takes the place of evaluating the algebra again.
 func (p *Policy) Verdict(data *Data, standing *ToolStanding, input Input) (Verdict, error) {
+	value, cache := input.value(), p.remembering(standing)
+	if !reflect.ValueOf(input.Circumstances).IsZero() {
+		return p.verdict(data, value, cache)
+	}
+	findings, err := p.eval(findingsRule, data, value, cache)
+	if err != nil { // the verdict says what is wrong
+		return p.verdict(data, value, p.remembering(standing))
+	}
+	matched := string(jsonOf(findings, "matched"))
+	verdict, known := standing.verdicts.get(matched)
+	if !known {
+		if verdict, err = p.verdict(data, value, cache); err != nil {
+			return verdict, err
+		}
+		standing.verdicts.put(matched, verdict)
+	}
+	verdict.Arguments = Arguments{object: findings.Get(ast.InternedTerm("arguments"))}
+	return verdict, nil
+}
+
+func (p *Policy) remembering(standing *ToolStanding) rego.EvalOption {
 	remembered := topdown.NewVirtualCache()
 	remembered.Put(standingRef, standing.actor.term)
 	remembered.Put(toolRef, standing.term)
@@ -76,20 +99,46 @@ func (p *Policy) Verdict(data *Data, standing *ToolStanding, input Input) (Verdi
 			remembered.Put(ref, nothing)
 		}
 	}
-	return p.verdict(data, input, rego.EvalVirtualCache(remembered))
+	return rego.EvalVirtualCache(remembered)
+}
+
+// An agent could otherwise fill memory, by matching each subset of many policies.
+const mostVerdicts = 8
+
+// verdicts are what a standing's ordinary calls came to, by the policies that they matched.
+type verdicts struct {
+	mu    sync.RWMutex
+	known map[string]Verdict
+}
+
+func (v *verdicts) get(matched string) (Verdict, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	verdict, known := v.known[matched]
+	return verdict, known
+}
+
+func (v *verdicts) put(matched string, verdict Verdict) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.known == nil || len(v.known) == mostVerdicts {
+		v.known = map[string]Verdict{}
+	}
+	verdict.Arguments = Arguments{}
+	v.known[matched] = verdict
 }
 
 // FreshVerdict decides a call with nothing remembered, and returns OPA's own trace.
 func (p *Policy) FreshVerdict(data *Data, input Input) (Verdict, []string, error) {
 	events := topdown.NewBufferTracer()
-	verdict, err := p.verdict(data, input, rego.EvalQueryTracer(events))
+	verdict, err := p.verdict(data, input.value(), rego.EvalQueryTracer(events))
 	var trace strings.Builder
 	topdown.PrettyTrace(&trace, *events)
 	return verdict, strings.Split(strings.TrimSpace(trace.String()), "\n"), err
 }
 
-func (p *Policy) verdict(data *Data, input Input, option rego.EvalOption) (Verdict, error) {
-	term, err := p.eval(verdictRule, data, input.value(), option)
+func (p *Policy) verdict(data *Data, input ast.Value, option rego.EvalOption) (Verdict, error) {
+	term, err := p.eval(verdictRule, data, input, option)
 	if err != nil {
 		return Verdict{}, err
 	}

@@ -1,6 +1,7 @@
 package tenants_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -50,6 +52,50 @@ func TestRememberedAndFreshVerdictsAreEqualAsTheClockMoves(t *testing.T) {
 	}
 }
 
+func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) {
+	policy, err := engine.Compile(t.Context(), nil, h.Patience)
+	h.Check(t, err)
+	host, err := tenants.NewHost(config.Config{AutoIndex: true, DataDir: h.Dir(t)})
+	h.Check(t, err)
+	document, err := governance.Parse(h.Encode(h.Document(h.Project(t, "acme"))))
+	h.Check(t, err)
+	symbols, reasons := []string{"Parse", "payroll", "pay", ""}, map[string]bool{}
+
+	h.Property(t, 20, func(t *rapid.T) {
+		policies := h.Object{}
+		for i := range 4 {
+			written := h.Object{"policyType": h.Pick(t, "type", []string{"block", "require_approval", "rate_limit"}), "conditions": h.Pick(t, "if", []h.Object{
+				{"arguments": h.Object{"fieldEquals": h.Object{"query": h.Pick(t, "symbol", symbols)}}},
+				{"arguments": h.Object{"fieldMatches": h.Object{"query": "^pay"}}},
+				{"timeWindow": h.Object{"startHourUtc": 6 * i, "endHourUtc": 6*i + 5}},
+			})}
+			if policies[fmt.Sprint("policy-", i)] = written; written["policyType"] == "rate_limit" {
+				written["config"] = h.Object{"limit": 1 + i, "windowSeconds": 60, "keyBy": []string{"agent"}}
+			}
+		}
+		tools, err := toolset.Parse(h.Encode(h.Object{"policies": policies}))
+		h.Check(t, err)
+		tenant := host.Tenant("acme", tenants.Stored{Governance: document}, &tenants.Release{Policy: policy, Companies: map[string]tenants.Bundled{"acme": {Tools: tools}}})
+		for range 12 {
+			facts, err := tenant.Gather(tenants.Question{
+				Actor: identity.Actor{CompanyID: "acme", AgentID: h.Pick(t, "agent", []string{"ada", "bob"})}, Tool: "codegraph_search",
+				Now:       time.Date(2030, 12, 16, rapid.IntRange(0, 23).Draw(t, "hour"), 0, 0, 0, time.UTC),
+				Arguments: engine.ParseArguments(h.Encode(h.Object{"query": h.Pick(t, "symbol", symbols)})),
+			})
+			if slots := tenant.Judge(facts, err).Slots; len(slots) > 0 && h.Chance(t, "a full window", 2) {
+				facts.Input.Exhausted = map[string]int64{slots[0].PolicyID: 7}
+			}
+			fresh, _, freshErr := tenant.FreshVerdict(facts.Input)
+			h.Check(t, freshErr)
+			h.Equal(t, "the verdict", shown(tenant.Judge(facts, err)), shown(fresh))
+			reasons[fresh.ReasonCode] = true
+		}
+	})
+	for _, reason := range []string{"allowed", "deny_policy_block", "approval_required", "rate_limited", "invalid_arguments"} {
+		h.Equal(t, "some call is "+reason, reasons[reason], true)
+	}
+}
+
 func shown(v engine.Verdict) []string {
-	return []string{v.Decision, v.ReasonCode, v.Message, string(v.Arguments.Canonical()), string(v.Trace)}
+	return []string{v.Decision, v.ReasonCode, v.Message, string(v.Arguments.Canonical()), string(v.Trace), string(h.Encode([]any{v.MatchedPolicyIDs, v.Needs}))}
 }

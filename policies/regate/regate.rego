@@ -24,8 +24,8 @@ decision := object.union_n([
 
 # METADATA
 # description: |
-#   The part of the answer that depends on the call, and so is never
-#   remembered. The commit takes the `slots` and the approval that it names.
+#   The part of the answer that depends on the call. The commit takes the
+#   `slots` and the approval that it names.
 # entrypoint: true
 verdict := _refused(_denials, _common, {}) if {
 	_denials != []
@@ -45,6 +45,21 @@ verdict := _refused(_denials, _common, {}) if {
 	_denials == []
 	_delays == []
 	tool.standing.granted
+}
+
+# METADATA
+# description: |
+#   All that `verdict` reads of an ordinary call's arguments, clock and disk;
+#   undefined if any of them is at fault. This runs on every call. What `verdict`
+#   makes of the same `matched` is remembered, unless the input tells of an
+#   approval, a full window, a missing secret or a busy runtime.
+# entrypoint: true
+findings := {"arguments": arguments.sanitized, "matched": _matched_ids} if {
+	tool.standing.granted
+	count(arguments.problems) == 0
+	not _repository_refusal
+	narrowing.denials == []
+	narrowing.approvals == []
 }
 
 _codegraph_keys := {"projectKey", "appliedScopes", "allowedTools", "deniedTools", "effectiveTools"}
@@ -70,12 +85,13 @@ _denials := tool.standing.refusals if {
 		"rule": "arguments",
 		"message": concat("; ", array.slice(sort(arguments.problems), 0, 5)),
 	}
-} else := [repository.refusal] if {
-	tool.standing.codegraph
-	repository.refusal
+} else := [_repository_refusal] if {
+	_repository_refusal
 } else := [] if {
 	not input.tool
 } else := array.flatten([rules.blocks, narrowing.denials, _missing_secrets])
+
+_repository_refusal := repository.refusal if tool.standing.codegraph
 
 # What time or a person can mend.
 _delays := [] if {

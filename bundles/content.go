@@ -6,14 +6,16 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/bundle"
 
 	"github.com/regate/regate/internal/engine"
-	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/strict"
@@ -78,15 +80,12 @@ func contentOf(b *bundle.Bundle) (*Content, error) {
 	if !isObject && b.Data[companiesKey] != nil {
 		return nil, invalid("companies: must be an object, with each company's id as a key")
 	}
-	for id, data := range governance.InOrder(companies) {
-		encoded, err := stdjson.Marshal(data) // OPA's numbers are this package's
-		if err == nil {
-			content.Companies[id], err = parseCompany(id, encoded)
+	for _, company := range parseCompanies(companies) {
+		if company.err != nil {
+			return nil, invalid("companies/%.200s: %v", company.id, company.err)
 		}
-		if err != nil {
-			return nil, invalid("companies/%.200s: %v", id, err)
-		}
-		fmt.Fprintf(digest, "%q%s", id, encoded)
+		content.Companies[company.id] = company.Bundled
+		fmt.Fprintf(digest, "%q%s", company.id, company.encoded)
 	}
 	content.Digest = fmt.Sprintf("sha256:%x", digest.Sum(nil))
 	return content, nil
@@ -95,6 +94,32 @@ func contentOf(b *bundle.Bundle) (*Content, error) {
 func notCustom(module bundle.ModuleFile) error {
 	return invalid("%s: %v would have no effect, because only regate.custom and the packages under it are activated",
 		strings.TrimPrefix(module.Path, "/"), module.Parsed.Package)
+}
+
+type parsedCompany struct {
+	tenants.Bundled
+	id      string
+	encoded []byte
+	err     error
+}
+
+// parseCompanies uses every core, and answers in the order of the ids.
+func parseCompanies(companies map[string]any) []parsedCompany {
+	ids, parsed := slices.Sorted(maps.Keys(companies)), make([]parsedCompany, len(companies))
+	var workers sync.WaitGroup
+	for first, cores := 0, runtime.GOMAXPROCS(0); first < cores; first++ {
+		workers.Go(func() {
+			for i := first; i < len(ids); i += cores {
+				company := &parsed[i]
+				company.id = ids[i]
+				if company.encoded, company.err = stdjson.Marshal(companies[company.id]); company.err == nil { // OPA's numbers are this package's
+					company.Bundled, company.err = parseCompany(company.id, company.encoded)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return parsed
 }
 
 func parseCompany(id string, data []byte) (company tenants.Bundled, err error) {

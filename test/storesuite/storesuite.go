@@ -180,9 +180,9 @@ func credentials(t *testing.T, one, other *store.DB) {
 }
 
 func requests(t *testing.T, one, other *store.DB) {
-	box, err := secrets.NewBox(secrets.NewKey())
+	vault, err := secrets.Open(t.Context(), other, secrets.NewKey())
 	h.Check(t, err)
-	kept := &approvals.Store{Vault: secrets.Vault{Box: box, DB: other}}
+	kept := &approvals.Store{Vault: vault}
 	call := approvals.Call{Actor: identity.Actor{CompanyID: "acme", AgentID: "ada"}}
 	for status, left := range map[string]time.Duration{approvals.Pending: time.Hour, approvals.Approved: -time.Hour, approvals.Rejected: time.Hour} {
 		request := &approvals.Request{ID: audit.NewID(), Status: status, Call: call, SignedArguments: []byte(`{"n":1}`), ExpiresAt: time.Now().Add(left)}

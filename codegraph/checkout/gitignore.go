@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,11 +39,11 @@ func parseIgnore(file []byte) (rules ignoreRules) {
 	text, _ := strict.Text(file)
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, "\r\n")
-		if trimmed := strings.TrimRight(line, " "); strings.HasSuffix(trimmed, `\`) && trimmed != line {
-			line = trimmed + " "
-		} else {
-			line = trimmed
+		trimmed := strings.TrimRight(line, " ")
+		if escapes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); escapes%2 == 1 && trimmed != line {
+			trimmed += " "
 		}
+		line = trimmed
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -50,6 +51,7 @@ func parseIgnore(file []byte) (rules ignoreRules) {
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.folderOnly = strings.CutSuffix(line, "/")
 		rule.anchored = strings.Contains(line, "/")
+		line = withPlainStars(line)
 		if strings.HasSuffix(line, "/**") {
 			line += "/*" // what is inside, and not the folder itself
 		}
@@ -59,6 +61,24 @@ func parseIgnore(file []byte) (rules ignoreRules) {
 		}
 	}
 	return rules
+}
+
+var escapeOrStars = regexp.MustCompile(`(\\.)|(\*)+`)
+
+// withPlainStars shortens a run of stars to the two that cross folders if it is a whole name, and to one if not.
+func withPlainStars(line string) string {
+	if !strings.Contains(line, "**") {
+		return line
+	}
+	names := strings.Split(line, "/")
+	for i, name := range names {
+		if len(name) > 1 && strings.Trim(name, "*") == "" {
+			names[i] = "**"
+		} else {
+			names[i] = escapeOrStars.ReplaceAllString(name, "$1$2")
+		}
+	}
+	return strings.Join(slices.CompactFunc(names, func(a, b string) bool { return a == "**" && b == "**" }), "/")
 }
 
 // negationsOf is all that a copy keeps of a .gitignore. CodeGraph needs them to bring back what it

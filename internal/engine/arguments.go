@@ -26,8 +26,9 @@ func ParseArguments(raw []byte) Arguments {
 	if len(raw) == 0 || string(raw) == "null" {
 		return Arguments{object: ast.ObjectTerm()}
 	}
-	value, err := readValue(jsontext.NewDecoder(bytes.NewBuffer(raw)), refuseCaseTwins)
-	if _, isObject := value.(ast.Object); isObject {
+	in := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	value, err := readValue(in, refuseCaseTwins)
+	if _, isObject := value.(ast.Object); isObject && len(bytes.TrimLeft(raw[in.InputOffset():], " \t\r\n")) == 0 {
 		return Arguments{object: ast.NewTerm(value)}
 	}
 	problem := "the arguments must be a JSON object"

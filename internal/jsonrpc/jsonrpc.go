@@ -4,6 +4,8 @@ package jsonrpc
 import (
 	"bytes"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -129,7 +131,7 @@ func Without(object jsontext.Value, key string) jsontext.Value {
 
 // Member returns one member of an object, or nil.
 func Member(object jsontext.Value, key string) (found jsontext.Value) {
-	if bytes.Contains(object, []byte(key+`"`)) {
+	if mayHold(object, key) {
 		_ = strict.Members(object, func(name string, value jsontext.Value) error { // what is not an object has no member
 			if name == key {
 				found = value
@@ -138,4 +140,21 @@ func Member(object jsontext.Value, key string) (found jsontext.Value) {
 		})
 	}
 	return found
+}
+
+// mayHold is false only if no key can be this one, even with its letters escaped. It spares most results a parse.
+func mayHold(object jsontext.Value, key string) bool {
+	if bytes.Contains(object, []byte(key+`"`)) || strings.Contains(key, "/") && bytes.Contains(object, []byte(`\/`)) {
+		return true
+	}
+	for {
+		_, rest, found := bytes.Cut(object, []byte(`\u00`))
+		if !found || len(rest) < 2 {
+			return false
+		}
+		if letter, err := strconv.ParseUint(string(rest[:2]), 16, 8); err == nil && strings.IndexByte(key, byte(letter)) >= 0 {
+			return true
+		}
+		object = rest
+	}
 }

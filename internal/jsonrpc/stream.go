@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -45,26 +46,51 @@ func Stream(response *http.Response, maxBytes int) iter.Seq2[[]byte, error] {
 func Events(body io.Reader, maxBytes int) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		lines := bufio.NewScanner(body)
-		lines.Buffer(nil, maxBytes)
+		lines.Buffer(nil, maxBytes+len(byteOrderMark+"data: \r\n"))
+		lines.Split(eventLines())
 		var event Event
-		for lines.Scan() && len(event.Data) <= maxBytes {
-			field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		for mark := byteOrderMark; len(event.Data) <= maxBytes+len("\n") && lines.Scan(); mark = "" {
+			line := bytes.TrimPrefix(lines.Bytes(), []byte(mark))
+			field, value, _ := bytes.Cut(line, []byte(":"))
 			switch value = bytes.TrimPrefix(value, []byte(" ")); {
 			case string(field) == "event":
 				event.Name = string(value)
 			case string(field) == "data":
 				event.Data = append(append(event.Data, value...), '\n')
-			case len(lines.Bytes()) == 0:
+			case len(line) == 0:
 				if event.Data != nil && !yield(Event{event.Name, bytes.TrimSpace(event.Data)}, nil) {
 					return
 				}
 				event = Event{}
 			}
 		}
-		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) || len(event.Data) > maxBytes {
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) || len(event.Data) > maxBytes+len("\n") {
 			yield(Event{}, ErrTooLarge)
 		} else if err != nil {
 			yield(Event{}, err)
 		}
+	}
+}
+
+const byteOrderMark = "\ufeff"
+
+// eventLines ends a line at CR, LF or both, and drops one that has no end. It never
+// searches a byte twice, which would take seconds for a long line that arrives in pieces.
+func eventLines() bufio.SplitFunc {
+	searched, afterCR := 0, false
+	return func(data []byte, _ bool) (int, []byte, error) {
+		start := 0
+		if afterCR && len(data) > 0 && data[0] == '\n' {
+			start = 1
+		}
+		from := max(start, searched)
+		at := slices.IndexFunc(data[from:], func(b byte) bool { return b == '\n' || b == '\r' })
+		if at < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		end := from + at
+		searched, afterCR = 0, data[end] == '\r'
+		return end + 1, data[start:end], nil
 	}
 }

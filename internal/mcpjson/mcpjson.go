@@ -85,7 +85,7 @@ func (s Server) unwrapped() Server {
 	remote := Server{Name: s.Name, URL: s.Args[at], Headers: maps.Collect(maps.All(s.Headers)), Disabled: s.Disabled}
 	for i, arg := range s.Args[1:] {
 		if name, value, ok := strings.Cut(arg, ":"); ok && s.Args[i] == "--header" {
-			for variable, text := range s.Env {
+			for variable, text := range governance.InOrder(s.Env) {
 				value = strings.ReplaceAll(value, "${"+variable+"}", fmt.Sprint(text))
 			}
 			remote.Headers[name] = strings.TrimSpace(value)

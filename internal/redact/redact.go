@@ -40,7 +40,9 @@ var formats = []format{
 }
 
 // JSON returns text without credentials, and the name of each format it found.
-func JSON(text []byte) (clean []byte, found []string) {
+func JSON(text []byte) (clean []byte, found []string) { return withoutFormats(text, true) }
+
+func withoutFormats(text []byte, isJSON bool) (clean []byte, found []string) {
 	for _, f := range formats {
 		var kept []byte
 		copied := 0
@@ -51,7 +53,7 @@ func JSON(text []byte) (clean []byte, found []string) {
 			}
 			start := at + next
 			at = start + len(f.start)
-			if match := f.rest.FindIndex(text[at:]); match != nil && !insideEscape(text, start) {
+			if match := f.rest.FindIndex(text[at:]); match != nil && (!isJSON || !insideEscape(text, start)) {
 				at += match[1]
 				kept, copied = append(append(kept, text[copied:start]...), Mark...), at
 			}

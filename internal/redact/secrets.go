@@ -63,7 +63,7 @@ func NewSecrets(values []string) (s Secrets) {
 // spellings is the pattern of one character, however often it was escaped.
 func spellings(character string) string {
 	r, _ := utf8.DecodeRuneInString(character)
-	short := map[rune]string{'\n': "|n", '\r': "|r", '\t': "|t", ' ': `|\+`}[r]
+	short := map[rune]string{'\n': "|n", '\r': "|r", '\t': "|t", '\b': "|b", '\f': "|f", ' ': `|\+`}[r]
 	var inJSON, inURL string
 	for _, unit := range utf16.Encode([]rune{r}) {
 		inJSON += fmt.Sprintf(`\\+u%04x`, unit)
@@ -94,7 +94,7 @@ func (s Secrets) Text(text string) string {
 	if s.values != nil {
 		text = s.values.ReplaceAllLiteralString(text, Mark)
 	}
-	clean, _ := JSON([]byte(text))
+	clean, _ := withoutFormats([]byte(text), false)
 	return string(clean)
 }
 

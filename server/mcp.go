@@ -161,7 +161,6 @@ func sendEvent(r *request, line []byte) {
 		response.Header().Set("Content-Type", eventStream)
 		response.Header().Set("Cache-Control", "no-store")
 	}
-	limitWriting(r)
 	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", line) // fails only if the caller has left
 	r.Response().Flush()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
 
+	"github.com/regate/regate/internal/capacity"
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
@@ -76,6 +77,9 @@ func (r *request) admit(route Route) (err error) {
 			return err
 		}
 	}
+	if err := capacity.Admit(r.Request(), r.caller); err != nil {
+		return err
+	}
 	if err := r.caller.Require(route.Who); err != nil || r.Request().URL.RawQuery == "" || route.commits {
 		return err
 	}
@@ -112,15 +116,20 @@ func (r *request) bytes(limit int64, limitName string) ([]byte, error) {
 	if length > limit {
 		return nil, tooLarge()
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 64<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(r.Response().Writer, r.Request().Body, limit))
+	body := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 32<<10)+bytes.MinRead))
+	_, err := body.ReadFrom(capacity.Body(r.Request(), limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
+	} else if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return nil, refused
 	} else if err != nil {
 		return nil, invalid("the request body was cut off")
 	}
 	return body.Bytes(), nil
 }
+
+// A decoded value takes about this much memory, however short it is as JSON or YAML.
+const bytesOfValue = 128
 
 // text reads a body that may have come from a file, within the limits on size and depth.
 func (r *request) text(limit int64, limitName string) ([]byte, error) {
@@ -134,7 +143,8 @@ func (r *request) text(limit int64, limitName string) ([]byte, error) {
 	if depth := r.server.Config.Limits.MaxJSONDepth; strict.DeeperThan(body, depth) {
 		return nil, invalid("the request body nests deeper than limits.maxJsonDepth (%d)", depth)
 	}
-	return body, nil
+	values := bytes.Count(body, []byte(",")) + bytes.Count(body, []byte("\n"))
+	return body, capacity.Hold(r.Request(), int64(values)*bytesOfValue)
 }
 
 // json reads a JSON body. None is an empty object.

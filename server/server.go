@@ -134,7 +134,7 @@ func (s *server) refuse(c echo.Context, err error, decision *gateway.Decision) {
 		err = refusal.New(refusal.NotFound, "there is no route %s", strict.Quote(request.URL.Path))
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		err = refusal.New(refusal.MethodNotAllowed, "this route takes %s, not %.20s", header.Get(echo.HeaderAllow), request.Method)
-	case request.Context().Err() != nil:
+	case request.Context().Err() != nil && !refusal.Is(err, refusal.InvalidRequest): // a body that came too slowly ends the context too
 		err = refusal.New(refusal.Cancelled, "the caller closed the connection")
 	}
 	body := failure{Error: refusal.From(err)}
@@ -164,22 +164,11 @@ func write(c echo.Context, status int, body any) error {
 	return writeRaw(c, status, append(encoded, '\n'))
 }
 
-// An answer up to this size is written without waiting for its caller.
-const socketBuffer = 64 << 10
-
-// limitWriting keeps a caller who has stopped reading from holding an answer, or a runtime slot, for ever.
-func limitWriting(c echo.Context) {
-	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(time.Minute)) // it fails only once the caller has left
-}
-
 func writeRaw(c echo.Context, status int, body []byte) error {
 	header := c.Response().Header()
 	header[echo.HeaderContentType] = []string{echo.MIMEApplicationJSON}
 	header[echo.HeaderContentLength] = []string{strconv.Itoa(len(body))}
 	header[echo.HeaderCacheControl] = []string{"no-store"}
-	if len(body) > socketBuffer {
-		limitWriting(c)
-	}
 	c.Response().WriteHeader(status)
 	_, _ = c.Response().Write(body) // fails only if the caller has left
 	return nil

@@ -12,6 +12,11 @@ type Limits struct {
 	MaxResultChars          int          `json:"maxResultChars"`
 	RequestsPerSecond       int          `json:"requestsPerSecond"`
 	FailedLoginsPerMinute   int          `json:"failedLoginsPerMinute"`
+	MaxConnections          int          `json:"maxConnections"`
+	MaxRequestsInFlight     int64        `json:"maxRequestsInFlight"`
+	MaxBytesInFlight        int64        `json:"maxBytesInFlight"`
+	ClientTimeout           Milliseconds `json:"clientTimeoutMs"`
+	ConnectionIdle          Milliseconds `json:"connectionIdleMs"`
 	PolicyTimeout           Milliseconds `json:"policyTimeoutMs"`
 	CallTimeout             Milliseconds `json:"callTimeoutMs"`
 	StartupTimeout          Milliseconds `json:"startupTimeoutMs"`
@@ -40,6 +45,7 @@ func defaultLimits() Limits {
 		MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxDocumentBytes: 2 << 20, MaxBundleBytes: 64 << 20,
 		MaxUpstreamMessageBytes: 32 << 20, MaxResultChars: 400_000,
 		RequestsPerSecond: 10_000, FailedLoginsPerMinute: 60,
+		MaxConnections: 4096, MaxRequestsInFlight: 2048, MaxBytesInFlight: 64 << 20, ClientTimeout: 30_000, ConnectionIdle: 600_000,
 		PolicyTimeout: 1000, CallTimeout: 60_000, StartupTimeout: 120_000, IndexTimeout: 900_000, IndexWait: 10_000,
 		ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
 		MaxRuntimeSlots: 32, MaxCompanyRuntimeSlots: 8, CatalogRefresh: 300_000, ApprovalExpiry: 3_600_000,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/capacity"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
@@ -103,12 +104,20 @@ func (c *Console) handle(pattern string, serve func(*visit) error) {
 }
 
 func (v *visit) readForm() error {
+	// Only a session's share has room for a document.
+	if v.r.ContentLength < 0 || v.r.ContentLength > capacity.Allowance {
+		if err := v.resume(); err != nil {
+			return err
+		}
+	}
 	// A form spells most bytes of a document with three.
 	limit := 3*v.console.Limits.MaxDocumentBytes + 64<<10
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+	v.r.Body = capacity.Body(v.r, limit)
 	err := v.r.ParseForm()
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return v.tooLarge()
+	} else if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
 	} else if err != nil {
 		return invalid("the form or the address is malformed: %v", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/regate/regate/internal/capacity"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
 )
@@ -44,7 +45,7 @@ func (v *visit) resume() error {
 		return err
 	}
 	v.Caller, v.Company = caller, caller.CompanyID
-	return nil
+	return capacity.Admit(v.r, caller)
 }
 
 // CSRF is what each form of this session carries.

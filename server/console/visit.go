@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"context"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -73,6 +74,9 @@ func (v *visit) fail(err error) {
 	refused := refusal.From(err)
 	if refused.Code == refusal.Internal && v.ctx.Err() == nil {
 		v.console.Logger.Error().Err(err).Str("route", v.r.Pattern).Msg("a request failed")
+	}
+	if refused.RetryAfter > 0 {
+		v.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refused.RetryAfter.Seconds()))))
 	}
 	v.Problem, v.Notice, v.status = refused.Message, "", v.console.StatusOf(err)
 }

@@ -1,0 +1,128 @@
+package capacity
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// Allowance is the memory that a request may use without being counted, so ordinary calls pass while large ones are shed.
+const Allowance = 32 << 10
+
+// party is who shares a fate under load. A company's people are apart from its
+// agents, so that they can still approve a call, or suspend the agent that floods.
+type party struct {
+	company string
+	agents  bool
+}
+
+type usage struct {
+	requests, bytes atomic.Int64
+	// unread is the size of the large answers that are being written.
+	unread atomic.Int64
+}
+
+// take refuses a party that holds as much as is still free. One party thus
+// gets half of a limit, the next half of the rest, and a newcomer finds room.
+func take(own, total *atomic.Int64, amount, limit int64, name string) error {
+	held, free := own.Add(amount)-amount, limit-(total.Add(amount)-amount)
+	if held < free {
+		return nil
+	}
+	own.Add(-amount)
+	total.Add(-amount)
+	if held == 0 {
+		return refusal.New(refusal.Unavailable, "regate is at limits.%s (%d); try again", name, limit).After(time.Second)
+	}
+	return refusal.New(refusal.RateLimited, "this company is using its whole share of limits.%s (%d); send less at once", name, limit).After(time.Second)
+}
+
+// exchange is what the present request of a connection holds.
+type exchange struct {
+	http.ResponseWriter
+	share *usage // nil until the caller is known
+	// needed is the request's memory, and counted the part of it that was taken from the share.
+	needed, counted int64
+}
+
+func (c *connection) begin(w http.ResponseWriter) {
+	c.exchange.ResponseWriter = w
+	if since := c.waitingSince.Load(); since != evicted {
+		c.waitingSince.CompareAndSwap(since, time.Now().UnixNano())
+	}
+}
+
+func (c *connection) end() {
+	if e, total := &c.exchange, &c.listener.total; e.share != nil {
+		e.share.requests.Add(-1)
+		total.requests.Add(-1)
+		if e.counted > 0 {
+			e.share.bytes.Add(-e.counted)
+			total.bytes.Add(-e.counted)
+		}
+		c.waitingSince.Store(time.Now().UnixNano())
+	}
+	c.exchange = exchange{}
+}
+
+// Admit counts a request against its caller's company, until it is answered.
+func Admit(r *http.Request, caller *identity.Credential) error {
+	c := connectionOf(r)
+	if c.exchange.share != nil {
+		return nil
+	}
+	l, who := c.listener, party{caller.CompanyID, caller.Role == identity.Agent || caller.Role == identity.Bridge}
+	known, ok := l.shares.Load(who)
+	if !ok {
+		known, _ = l.shares.LoadOrStore(who, new(usage))
+	}
+	share, _ := known.(*usage)
+	if share.unread.Load() >= l.limits.MaxBytesInFlight {
+		return refusal.New(refusal.RateLimited, "this company's unread answers have reached limits.maxBytesInFlight (%d); read them first", l.limits.MaxBytesInFlight).After(time.Second)
+	}
+	if err := take(&share.requests, &l.total.requests, 1, l.limits.MaxRequestsInFlight, "maxRequestsInFlight"); err != nil {
+		return err
+	}
+	if c.exchange.share = share; c.waitingSince.Swap(busy) == evicted {
+		return refusal.New(refusal.Cancelled, "the connection was closed at limits.maxConnections") // so nothing runs that cannot be answered
+	}
+	return nil
+}
+
+// Hold counts more memory against a request, until it is answered. A caller who is not yet admitted gets only the allowance.
+func Hold(r *http.Request, bytes int64) error {
+	c := connectionOf(r)
+	e, limit := &c.exchange, c.listener.limits.MaxBytesInFlight
+	if e.needed += bytes; e.needed <= Allowance {
+		return nil
+	} else if e.share == nil {
+		return refusal.New(refusal.TooLarge, "a request without a token may have a body of %d bytes at most", Allowance)
+	}
+	// One request counts for a quarter at most, so that the largest bundle fits, and leaves room for others.
+	counted := min(e.needed, limit/4)
+	if counted == e.counted {
+		return nil
+	}
+	e.share.bytes.Add(-e.counted) // so that it does not stand in its own way
+	c.listener.total.bytes.Add(-e.counted)
+	e.counted = 0
+	err := take(&e.share.bytes, &c.listener.total.bytes, counted, limit, "maxBytesInFlight")
+	if err == nil {
+		e.counted = counted
+	}
+	return err
+}
+
+func (e *exchange) Write(answer []byte) (int, error) {
+	if size := int64(len(answer)); size > Allowance && e.share != nil {
+		e.share.unread.Add(size)
+		defer e.share.unread.Add(-size)
+	}
+	return e.ResponseWriter.Write(answer)
+}
+
+// Unwrap is for http.ResponseController.
+func (e *exchange) Unwrap() http.ResponseWriter { return e.ResponseWriter }

@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"errors"
+	"math"
 
 	"github.com/labstack/echo/v4"
 
@@ -21,7 +22,9 @@ func (s *server) auditRoutes() []Route {
 	return []Route{
 		on(get, "/api/tool-gateway/audit", inspect, s.listAudit, append([]string{"action", "before", "after", "limit"}, filters...)...),
 		on(get, "/api/tool-gateway/audit/reads", inspect, s.reads, filters...),
-		on(get, "/api/tool-gateway/audit/export", inspect, s.exportAudit, "companyId"),
+		on(get, "/api/tool-gateway/audit/export", inspect, s.exportAudit, "companyId", "cursor", "limit"),
+		on(get, "/api/tool-gateway/audit/checkpoint", inspect, s.checkpoint, "companyId"),
+		on(get, "/api/tool-gateway/audit/public-key", inspect, s.auditKey),
 		on(get, "/api/tool-gateway/audit/verify", inspect, s.verifyAudit, "companyId"),
 		on(get, "/api/tool-gateway/audit/:id/why", inspect, s.why),
 	}
@@ -33,6 +36,14 @@ func (r *request) chain() (string, error) {
 		return audit.Instance, nil
 	}
 	return r.named()
+}
+
+// chains is chain, but empty for all of them where the operator names none.
+func (r *request) chains() (string, error) {
+	if r.caller.Role == identity.Operator && r.QueryParam("companyId") == "" {
+		return "", nil
+	}
+	return r.chain()
 }
 
 func (r *request) filter() (audit.Filter, error) {
@@ -63,25 +74,60 @@ func (s *server) reads(r *request) (any, error) {
 }
 
 func (s *server) exportAudit(r *request) (any, error) {
-	company, err := r.chain()
-	if err != nil {
+	company, companyErr := r.chain()
+	limit, limitErr := r.number("limit", math.MaxInt64, math.MaxInt32)
+	if err := errors.Join(companyErr, limitErr); err != nil {
 		return nil, err
 	}
 	r.Response().Header().Set(echo.HeaderContentType, "application/jsonl")
 	out := bufio.NewWriterSize(r.Response(), 64<<10)
-	if err := s.Admin.Log.Export(r.ctx, company, out); err != nil {
+	if err := s.Admin.Log.ExportAfter(r.ctx, company, r.QueryParam("cursor"), limit, out); err != nil {
 		return nil, err
 	}
 	return written{}, out.Flush()
 }
 
 func (s *server) verifyAudit(r *request) (any, error) {
-	company, err := r.chain()
-	if err != nil && (r.caller.Role != identity.Operator || r.QueryParam("companyId") != "") {
+	company, err := r.chains()
+	if err != nil {
 		return nil, err
 	}
+	var evidence audit.Evidence
+	if signer, err := s.signer(r); err == nil { // a report says so where it needed the key
+		evidence.Keys = signer.Public()
+	}
 	_ = s.Admin.Log.Flush() // a log that cannot be written can still be checked
-	return audit.Verify(r.ctx, s.Admin.DB, company)
+	return evidence.Verify(r.ctx, s.Admin.DB, company)
+}
+
+func (s *server) signer(r *request) (audit.Signer, error) {
+	return audit.LoadSigner(r.ctx, s.Admin.Approvals.Vault)
+}
+
+func (s *server) checkpoint(r *request) (any, error) {
+	company, companyErr := r.chains()
+	signer, signerErr := s.signer(r)
+	if err := errors.Join(companyErr, signerErr); err != nil {
+		return nil, err
+	}
+	checkpoint, err := s.Admin.Log.Checkpoint(r.ctx, signer, company)
+	if err == nil && company != "" && len(checkpoint.Heads) == 0 {
+		return nil, identity.NoSuchCompany(company)
+	}
+	return checkpoint, err
+}
+
+// AuditKey checks the signatures of checkpoints.
+type AuditKey struct {
+	PublicKey string `json:"publicKey"`
+}
+
+func (s *server) auditKey(r *request) (any, error) {
+	signer, err := s.signer(r)
+	if err != nil {
+		return nil, err
+	}
+	return AuditKey{signer.Public().PEM()}, nil
 }
 
 func (s *server) why(r *request) (any, error) { return s.Admin.Why(r.ctx, r.caller, r.param("id")) }

@@ -1,17 +1,18 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"path"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/internal/admin"
-	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/client"
-	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/server"
 )
 
 const auditRoute = "/api/tool-gateway/audit"
@@ -37,11 +38,60 @@ func (f *eventFilter) query(route, company string, more ...string) string {
 }
 
 func (a *app) audit() *cobra.Command {
-	export := a.inCompany("export", "Write a company's whole chain as JSON Lines, oldest first", "regate audit export --company acme > acme.jsonl",
+	return group("audit", "Read and check the audit log", a.tail(), a.why(), a.reads(), a.exportLog(), a.verify(), a.checkpoint(), a.publicKey())
+}
+
+func (a *app) exportLog() *cobra.Command {
+	var cursor, limit string
+	c := a.inCompany("export", "Write a company's records as JSON Lines, oldest first",
+		"regate audit export --company acme > acme.jsonl\n"+`regate audit export --company acme --cursor "$(tail -n 1 acme.jsonl | jq -r .cursor)" >> acme.jsonl`,
 		func(ctx context.Context, s session, _ []string) error {
-			return s.Get(ctx, client.Query(auditRoute+"/export", "companyId", s.company), os.Stdout)
+			return s.Get(ctx, client.Query(auditRoute+"/export", "companyId", s.company, "cursor", cursor, "limit", limit), &wholeLines{out: os.Stdout})
 		})
-	return group("audit", "Read and check the audit log", a.tail(), a.why(), a.reads(), export, a.verify())
+	c.Flags().StringVar(&cursor, "cursor", "", "go on after the line that has this `cursor`")
+	c.Flags().StringVarP(&limit, "limit", "n", "", "stop after this `number` of records")
+	return c
+}
+
+// wholeLines holds back an unfinished line, so that an export that breaks off can go on from its last one.
+type wholeLines struct {
+	out  io.Writer
+	held []byte
+}
+
+func (w *wholeLines) Write(data []byte) (int, error) {
+	w.held = append(w.held, data...)
+	end := bytes.LastIndexByte(w.held, '\n') + 1
+	_, err := w.out.Write(w.held[:end])
+	w.held = append(w.held[:0], w.held[end:]...)
+	return len(data), err
+}
+
+func (a *app) checkpoint() *cobra.Command {
+	c := a.withCompany(command("checkpoint", "Print the chains' signed heads as a line of JSON, to keep elsewhere", "regate audit checkpoint >> checkpoints.jsonl",
+		func(ctx context.Context, _ []string) error {
+			service, err := a.client()
+			if err != nil {
+				return err
+			}
+			return service.Get(ctx, client.Query(auditRoute+"/checkpoint", "companyId", a.company), &wholeLines{out: os.Stdout})
+		}))
+	c.Flag("company").Usage = "the company's `id` (default: the token's own, or for the operator all)"
+	return c
+}
+
+func (a *app) publicKey() *cobra.Command {
+	return command("public-key", "Print the key that checks checkpoints, as PEM", "regate audit public-key > audit.pem", func(ctx context.Context, _ []string) error {
+		service, err := a.client()
+		if err != nil {
+			return err
+		}
+		var key server.AuditKey
+		if err := service.Get(ctx, auditRoute+"/public-key", &key); err != nil {
+			return err
+		}
+		return a.show(key, func() { fmt.Print(plainLines(key.PublicKey)) })
+	})
 }
 
 func (a *app) reads() *cobra.Command {
@@ -58,47 +108,4 @@ func (a *app) reads() *cobra.Command {
 				})
 			})
 		}))
-}
-
-func (a *app) verify() *cobra.Command {
-	return a.withCompany(command("verify", "Find an edited, removed or reordered record. It works with the service stopped",
-		"regate audit verify --data /srv/regate", func(ctx context.Context, _ []string) error {
-			reports, err := a.verifyChains(ctx)
-			if err != nil {
-				return err
-			}
-			err = a.show(reports, func() {
-				table(reports, "The log is empty.", "COMPANY\tRECORDS\tRESULT", func(r audit.Report) []any {
-					if r.OK {
-						return []any{r.CompanyID, r.Records, "ok, head " + r.Head}
-					}
-					return []any{r.CompanyID, r.Records, "BROKEN: " + r.Problem}
-				})
-			})
-			if err == nil && slices.ContainsFunc(reports, func(r audit.Report) bool { return !r.OK }) {
-				return errShown
-			}
-			return err
-		}))
-}
-
-func (a *app) verifyChains(ctx context.Context) (reports []audit.Report, err error) {
-	defer meanwhile("Verifying")()
-	if a.dataDir == "" && os.Getenv(client.URLVariable)+os.Getenv(client.TokenVariable) != "" {
-		service, err := a.client()
-		if err == nil {
-			err = service.Get(ctx, client.Query(auditRoute+"/verify", "companyId", a.company), &reports)
-		}
-		return reports, err
-	}
-	settings, err := a.config()
-	if err != nil {
-		return nil, err
-	}
-	db, err := store.OpenReadOnly(ctx, settings.DataDir, settings.Database)
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	return audit.Verify(ctx, db, a.company)
 }

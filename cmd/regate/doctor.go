@@ -60,6 +60,7 @@ func (a *app) doctor() *cobra.Command {
 		} else {
 			found.codeGraph(ctx, settings, install)
 			found.host(settings)
+			found.database(ctx, settings)
 			found.templates(settings)
 			found.service(ctx, datadir.Folder(settings.DataDir))
 		}

@@ -141,10 +141,6 @@ func (s *service) start(draining context.Context, settings config.Config, folder
 }
 
 func (s *service) assemble(draining context.Context, settings config.Config, folder datadir.Folder) (options server.Options, err error) {
-	token, err := folder.EnsureOperatorToken()
-	if err != nil {
-		return options, err
-	}
 	host, err := tenants.NewHost(settings)
 	if err != nil {
 		return options, err
@@ -156,6 +152,10 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	records := audit.Open(db, s.logger)
 	s.closers = append(s.closers, func() { _ = db.Close() }, records.Close)
 	vault, err := folder.OpenVault(draining, db)
+	if err != nil {
+		return options, err
+	}
+	token, err := folder.AgreeOnOperatorToken(draining, db, vault)
 	if err != nil {
 		return options, err
 	}

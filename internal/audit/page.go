@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sort"
 	"time"
 
@@ -38,11 +39,7 @@ func (l *Log) Page(ctx context.Context, filter Filter, before int64, limit int) 
 	} else if floor > oldest {
 		page.Next = floor
 	}
-	query, args, err := l.pageQuery(ctx, filter, limit+1)
-	if err != nil {
-		return page, err
-	}
-	args[0], args[1] = before, max(floor, oldest)-1
+	query, args := pageQuery(filter, max(floor, oldest), before, limit+1)
 	found, err := query.All(ctx, l.db, args...)
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].Seq
@@ -54,17 +51,26 @@ func (l *Log) Page(ctx context.Context, filter Filter, before int64, limit int) 
 	return page, err
 }
 
-// span is the seqs that a filter's times can lie in, the second excluded.
+// An outcome waits out a database's outage, however long, so its time says nothing of its neighbours'.
+var timeAt = store.Column[int64]("SELECT created_at FROM audit WHERE company = $1 AND seq >= $2 AND action <> '" + Finished + "' ORDER BY seq LIMIT 1")
+
+// span is the seqs that a filter's events can lie in, the second excluded.
 func (l *Log) span(ctx context.Context, filter Filter) (oldest, end int64, err error) {
-	company, _, err := store.FindCompany(ctx, l.db, filter.CompanyID)
+	archived, archiveErr := lastArchive(ctx, l.db, filter.CompanyID)
+	company, _, companyErr := store.FindCompany(ctx, l.db, filter.CompanyID)
+	after, afterErr := l.seqOf(ctx, filter.CompanyID, filter.After, 0)
+	before, beforeErr := l.seqOf(ctx, filter.CompanyID, filter.Before, math.MaxInt64)
+	if err := cmp.Or(archiveErr, companyErr, beforeErr, afterErr); err != nil {
+		return 0, 0, err
+	}
+	oldest, end = max(archived.Last, after)+1, min(company.Seq+1, before)
 	firstAfter := func(at time.Time) int64 {
-		return 1 + int64(sort.Search(int(company.Seq), func(i int) bool {
-			created, _, readErr := store.Column[int64]("SELECT created_at FROM audit WHERE company = $1 AND seq = $2").First(ctx, l.db, filter.CompanyID, i+1)
+		return oldest + int64(sort.Search(int(max(end-oldest, 0)), func(i int) bool {
+			created, found, readErr := timeAt.First(ctx, l.db, filter.CompanyID, oldest+int64(i))
 			err = cmp.Or(err, readErr)
-			return created > nanoseconds(at)
+			return !found || created > nanoseconds(at)
 		}))
 	}
-	oldest, end = 1, company.Seq+1
 	if !filter.Since.IsZero() {
 		oldest = firstAfter(filter.Since.Add(-disorder))
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"testing"
@@ -69,5 +70,51 @@ func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
 	}
 	if timed := int(slices.Max(total.durations[:])); total.Denied != len(denials) || timed != length-len(denials) || math.Abs(total.Milliseconds(0.5)-40) > 4 {
 		t.Errorf("counted %d denials and %d durations, with a median of %v ms", total.Denied, timed, total.Milliseconds(0.5))
+	}
+}
+
+func TestReadingKeepsToTheRecordsThatATimeOrAnArchiveLeaves(t *testing.T) {
+	log, length := longLog(t, 1, 5100)
+	filter := Filter{CompanyID: "acme", Action: CallDenied, Since: time.Now().Add(-5 * time.Minute)}
+	// Were the whole log read, this record would be found.
+	err := log.db.Write(func(tx *store.Tx) error {
+		return errors.Join(
+			tx.Exec("UPDATE audit SET action = $1 WHERE seq BETWEEN 2 AND 5000", CallAllowed),
+			tx.Exec("UPDATE audit SET created_at = $1 WHERE seq = 1", time.Now().UnixNano()))
+	})
+	found, listErr := log.List(t.Context(), filter, 10)
+	if err != nil || listErr != nil || len(found) != 1 || found[0].Seq != 5100 {
+		t.Errorf("since five minutes: %v, %v, %v", found, err, listErr)
+	}
+
+	err = log.db.Write(func(tx *store.Tx) error {
+		return errors.Join(tx.Exec("DELETE FROM audit WHERE seq <= 5000"), tx.Exec("INSERT INTO audit_archives VALUES ('acme', 1, 5000, '', '')"))
+	})
+	page, pageErr := log.Page(t.Context(), Filter{CompanyID: "acme"}, 0, 10)
+	if err != nil || pageErr != nil || len(page.Events) != 1 || page.Next != 0 {
+		t.Errorf("the only page: %+v, %v, %v", page, err, pageErr)
+	}
+	counted := &trend{steps: map[int64]*Tally{}}
+	err = log.Trends(t.Context()).count("acme", counted)
+	var total Tally
+	for _, step := range counted.steps {
+		total.Add(*step)
+	}
+	if timed := int(slices.Max(total.durations[:])); err != nil || total.Denied != 1 || timed != length-5001 {
+		t.Errorf("counted %d denials and %d durations: %v", total.Denied, timed, err)
+	}
+}
+
+func TestOutcomesThatWereWrittenLateHideNothingFromATimeFilter(t *testing.T) {
+	log, _ := longLog(t, 1, 5100)
+	now := time.Now()
+	err := log.db.Write(func(tx *store.Tx) error {
+		return errors.Join(
+			tx.Exec("UPDATE audit SET created_at = $1, action = $2", now.Add(-time.Hour).UnixNano(), Finished),
+			tx.Exec("UPDATE audit SET created_at = $1, action = $2 WHERE seq IN (1, 5100)", now.UnixNano(), CallDenied))
+	})
+	found, listErr := log.List(t.Context(), Filter{CompanyID: "acme", Since: now.Add(-5 * time.Minute)}, 10)
+	if err != nil || listErr != nil || len(found) != 2 {
+		t.Errorf("since five minutes: %v, %v, %v", found, err, listErr)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"math"
 	"strings"
 	"time"
 
@@ -64,7 +63,7 @@ func (l *Log) Find(ctx context.Context, id string) (Element, error) {
 
 // NoSuchEvent is also the answer for another company's event.
 func NoSuchEvent(id string) error {
-	return refusal.New(refusal.NotFound, "there is no audit event %s; `regate audit tail` lists the latest", strict.Quote(id))
+	return refusal.New(refusal.NotFound, "there is no audit event %s, or it was archived; `regate audit tail` lists the latest", strict.Quote(id))
 }
 
 // List returns up to limit events, newest first.
@@ -93,7 +92,8 @@ func (l *Log) Scan(ctx context.Context, filter Filter) iter.Seq2[Item, error] {
 func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		_ = l.Flush()
-		query, args, err := l.pageQuery(ctx, filter, size)
+		oldest, end, err := l.span(ctx, filter)
+		query, args := pageQuery(filter, oldest, end, size)
 		for more := true; more && err == nil; {
 			var page []Item
 			page, err = query.All(ctx, l.db, args...)
@@ -111,13 +111,8 @@ func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item,
 }
 
 // pageQuery's first argument is the seq that the page ends before.
-func (l *Log) pageQuery(ctx context.Context, filter Filter, size int) (store.Query[Item], []any, error) {
-	before, err := l.seqOf(ctx, filter.CompanyID, filter.Before, math.MaxInt64)
-	if err != nil {
-		return store.Query[Item]{}, nil, err
-	}
-	after, err := l.seqOf(ctx, filter.CompanyID, filter.After, 0)
-	where, args := "seq < $1 AND seq > $2 AND company = $3", []any{before, after, filter.CompanyID}
+func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], []any) {
+	where, args := "seq < $1 AND seq >= $2 AND company = $3", []any{end, oldest, filter.CompanyID}
 	and := func(set bool, condition string, value any) {
 		if set {
 			args = append(args, value)
@@ -134,7 +129,7 @@ func (l *Log) pageQuery(ctx context.Context, filter Filter, size int) (store.Que
 	if filter.DecisionsOnly {
 		where += " AND action IN ('" + strings.Join(decisions, "', '") + "')"
 	}
-	return items(fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", where, size)), args, err
+	return items(fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", where, size)), args
 }
 
 // Unlike UnixNano, Sub saturates: the year 9999 must not wrap around.

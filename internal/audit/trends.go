@@ -54,7 +54,7 @@ func (t Tally) Milliseconds(share float64) float64 {
 	return 0
 }
 
-// Trends counts the last week's calls. The log only grows, so it reads each record once, and only when asked.
+// Trends counts the last week's calls. No record changes, so it reads each record once, and only when asked.
 type Trends struct {
 	db        *store.DB
 	life      context.Context
@@ -140,6 +140,7 @@ func (t *Trends) count(company string, one *trend) error {
 			one.note(record)
 			recent = recent && record.createdAt > horizon.UnixNano()
 		}
+		recent = recent && len(page) > 0 // the rest is archived
 		maps.DeleteFunc(one.steps, func(_ int64, step *Tally) bool { return step.Start.Before(horizon) })
 		t.mu.Unlock()
 	}

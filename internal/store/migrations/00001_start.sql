@@ -51,6 +51,16 @@ CREATE INDEX audit_by_id ON audit (id);
 CREATE INDEX audit_by_agent ON audit (company, agent_id, seq) WHERE agent_id <> '';
 CREATE INDEX audit_by_run ON audit (company, run_id, seq) WHERE run_id <> '';
 
+-- A stretch of a chain that has moved to a file. The records in audit follow the last one.
+CREATE TABLE audit_archives (
+    company   TEXT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq  BIGINT NOT NULL,
+    head      TEXT NOT NULL,
+    signature TEXT NOT NULL,
+    PRIMARY KEY (company, last_seq)
+);
+
 CREATE TABLE bundles (
     revision     BIGINT PRIMARY KEY,
     body         TEXT NOT NULL,

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/datadir"
+	"github.com/regate/regate/internal/store"
+	"github.com/regate/regate/internal/strict"
+)
+
+// evidenceFiles is the flags that name what was kept outside the database.
+type evidenceFiles struct {
+	publicKey, archives string
+	checkpoints         []string
+}
+
+func (a *app) verify() *cobra.Command {
+	var files evidenceFiles
+	c := a.withCompany(command("verify", "Find an edited, removed or reordered record. It works with the service stopped",
+		"regate audit verify --data /srv/regate\nregate audit verify --public-key audit.pem --checkpoints checkpoints --archives archive",
+		func(ctx context.Context, _ []string) error {
+			reports, err := a.verifyChains(ctx, files)
+			if err != nil {
+				return err
+			}
+			err = a.show(reports, func() {
+				table(reports, "The log is empty.", "COMPANY\tRECORDS\tRESULT", func(r audit.Report) []any { return []any{r.CompanyID, r.Records, verdictOf(r)} })
+			})
+			if err == nil && slices.ContainsFunc(reports, func(r audit.Report) bool { return !r.OK }) {
+				return errShown
+			}
+			return err
+		}))
+	c.Flags().StringVar(&files.publicKey, "public-key", "", "the `file` that \"regate audit public-key\" wrote")
+	c.Flags().StringArrayVar(&files.checkpoints, "checkpoints", nil, "a `file` of checkpoints, or a folder of them; may be repeated")
+	c.Flags().StringVar(&files.archives, "archives", "", "also read the archived records, in this `folder`")
+	return c
+}
+
+func verdictOf(r audit.Report) string {
+	if !r.OK {
+		return "BROKEN: " + r.Problem
+	}
+	verdict := "ok, head " + r.Head
+	if r.Archived > 0 {
+		verdict += fmt.Sprintf("; %d archived", r.Archived)
+	}
+	if r.Checkpoints > 0 {
+		verdict += fmt.Sprintf("; checkpoints matched: %d", r.Checkpoints)
+	}
+	if r.Unchecked > 0 {
+		verdict += fmt.Sprintf("; checkpoints NOT CHECKED without --archives: %d", r.Unchecked)
+	}
+	return verdict
+}
+
+func (a *app) verifyChains(ctx context.Context, files evidenceFiles) (reports []audit.Report, err error) {
+	defer meanwhile("Verifying")()
+	evidence, err := files.read()
+	if err != nil {
+		return nil, err
+	}
+	// Evidence is for doubting the service, so with any the database itself is read.
+	if files.publicKey+files.archives == "" && a.dataDir == "" && os.Getenv(client.URLVariable)+os.Getenv(client.TokenVariable) != "" {
+		service, err := a.client()
+		if err == nil {
+			err = service.Get(ctx, client.Query(auditRoute+"/verify", "companyId", a.company), &reports)
+		}
+		return reports, err
+	}
+	settings, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	err = reading(ctx, settings, func(db *store.DB) error {
+		// A report says so where it needed a key, and had none.
+		if vault, err := datadir.Folder(settings.DataDir).ReadVault(ctx, db); err == nil && evidence.Keys == nil {
+			if signer, err := audit.LoadSigner(ctx, vault); err == nil {
+				evidence.Keys = signer.Public()
+			}
+		}
+		reports, err = evidence.Verify(ctx, db, a.company)
+		return err
+	})
+	return reports, err
+}
+
+func (f evidenceFiles) read() (evidence audit.Evidence, err error) {
+	if evidence.ArchiveDir = f.archives; f.archives != "" {
+		if _, err := os.Stat(f.archives + "/"); err != nil {
+			return evidence, fmt.Errorf("--archives: %w", err)
+		}
+	}
+	if f.publicKey != "" {
+		err = parseFile(f.publicKey, func(data []byte) (err error) {
+			evidence.Keys, err = audit.ParsePublicKeys(data)
+			return err
+		})
+	} else if f.checkpoints != nil {
+		err = errors.New("--checkpoints needs --public-key: the file that you kept from `regate audit public-key`")
+	}
+	if err != nil {
+		return evidence, err
+	}
+	for _, path := range f.checkpoints {
+		names, err := checkpointFiles(path)
+		for i := 0; err == nil && i < len(names); i++ {
+			err = parseFile(names[i], evidence.AddCheckpoints)
+		}
+		if err != nil {
+			return evidence, err
+		}
+	}
+	return evidence, nil
+}
+
+func checkpointFiles(path string) (names []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if extension := filepath.Ext(entry.Name()); extension == ".json" || extension == ".jsonl" {
+			names = append(names, filepath.Join(path, entry.Name()))
+		}
+	}
+	if err == nil && names == nil {
+		err = fmt.Errorf("--checkpoints: %s holds no .json or .jsonl file", path)
+	}
+	return names, err
+}
+
+func parseFile(name string, parse func([]byte) error) error {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	if data, err = strict.Text(data); err == nil {
+		err = parse(data)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package backup
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/durable"
+	"github.com/regate/regate/internal/store"
+)
+
+// A query has a time limit, and a bundle's row can have megabytes, so pages adapt to about this size.
+const pageBytes, mostPageRows = 4 << 20, 1024
+
+// Write saves the database as it stands at one moment. Writers do not wait for it.
+func Write(ctx context.Context, db *store.DB, file, version string) (Summary, error) {
+	s, err := readSchema(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	summary := Summary{time.Now().UTC(), map[string]int64{}}
+	return summary, durable.Write(file, func(out io.Writer) error {
+		packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
+		digest := sha256.New()
+		lines := jsontext.NewEncoder(io.MultiWriter(packed, digest), jsontext.AllowInvalidUTF8(true))
+		err := db.Snapshot(ctx, func(from store.Reader) error {
+			stored, _, err := formatOf.First(ctx, from)
+			if err != nil {
+				return fmt.Errorf("the database is not one that regate has served from: %w", err)
+			} else if stored != s.format {
+				return fmt.Errorf("the data has format %d, and this regate has %d; back it up with the regate that serves it", stored, s.format)
+			}
+			err = json.MarshalEncode(lines, header{fileKind, s.format, version, summary.CreatedAt})
+			for _, t := range s.tables {
+				if err == nil {
+					summary.Rows[t.name], err = t.write(ctx, from, lines)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(json.MarshalEncode(lines, marker{SHA256: hex.EncodeToString(digest.Sum(nil))}), packed.Close())
+	})
+}
+
+func (t *table) write(ctx context.Context, from store.Reader, lines *jsontext.Encoder) (count int64, err error) {
+	if err := json.MarshalEncode(lines, marker{Table: t.name, Columns: t.columns}); err != nil {
+		return 0, err
+	}
+	var lastKey []any
+	for size := 1; ; {
+		countBefore, offsetBefore := count, lines.OutputOffset()
+		for row, err := range t.page(lastKey != nil, size).Each(ctx, from, lastKey...) {
+			if err == nil {
+				err = json.MarshalEncode(lines, row)
+			}
+			if err != nil {
+				return count, err
+			}
+			count, lastKey = count+1, row[:t.keyed]
+		}
+		if count-countBefore < int64(size) {
+			return count, nil
+		} else if lines.OutputOffset()-offsetBefore < pageBytes {
+			size = min(size*2, mostPageRows)
+		} else {
+			size = max(size/2, 1)
+		}
+	}
+}
+
+func (t *table) page(afterKey bool, size int) store.Query[[]any] {
+	key, where := list(t.columns[:t.keyed]), ""
+	if afterKey {
+		where = fmt.Sprintf("WHERE (%s) > (%s)", key, parameters(t.keyed))
+	}
+	return store.Query[[]any]{
+		SQL: fmt.Sprintf("SELECT %s FROM %s %s ORDER BY %s LIMIT %d", list(t.columns), t.name, where, key, size),
+		Columns: func(row *[]any) (into []any) {
+			*row = make([]any, len(t.columns))
+			for i := range *row {
+				into = append(into, &(*row)[i])
+			}
+			return into
+		},
+	}
+}

@@ -12,7 +12,7 @@ RUN regate doctor --install --data /tmp/regate && mv /tmp/regate/codegraph/*/nod
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home regate && install -d -m 0700 -o regate /data
+    && useradd --no-log-init --uid 10001 --create-home regate && install -d -m 0700 -o regate /data /audit
 COPY --from=codegraph /opt/codegraph /opt/codegraph
 COPY --from=build /out/regate /usr/local/bin/
 ENV REGATE_DATA_DIR=/data REGATE_LISTEN=0.0.0.0:7465 REGATE_CODEGRAPH_COMMAND=/opt/codegraph/bin/codegraph

@@ -6,10 +6,19 @@ REGISTRY_VERSION := 3.1.5
 OPA := $(TOOLS)/bin/opa
 NODE_MODULES := test/node_modules/.package-lock.json
 
-.PHONY: build test test-policy test-go test-browser test-cluster soak test-paperclip lint bench tools codegraph
+.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
+
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0 \
+		go build -trimpath -ldflags '-s -w' -o dist/regate-$${platform%/*}-$${platform#*/} ./cmd/regate || exit 1; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) regate-* >SHA256SUMS
 
 test: test-policy test-go
 
@@ -25,12 +34,13 @@ test-go: tools
 test-browser: codegraph $(NODE_MODULES)
 	go test -race -count 1 ./test/console/...
 
-# Needs PostgreSQL's programs. The namespace lets the test mount small disks, to fill them.
+# Needs PostgreSQL's programs and haproxy. The namespace lets the test mount small disks, to fill them.
 FAULTS := 10
 SEED := 1
 test-cluster: codegraph
 	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
 		go test -race -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
+	go test -race -tags cluster -count 1 -run PostgreSQL ./test/upkeep
 
 soak: codegraph
 	go test -tags cluster,soak -timeout 1h -v -run StayFlat ./test/cluster

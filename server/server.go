@@ -70,8 +70,9 @@ func New(options Options) http.Handler {
 	e.GET("/", echo.WrapHandler(s.console))
 	e.Match([]string{get, post}, console.Prefix+"*", echo.WrapHandler(s.console))
 	s.publishSignOn(e)
+	s.publishStandards(e)
 	for _, route := range s.routes() {
-		e.Add(route.Method, route.Path, s.serve(s.traced(route)))
+		s.mount(e, route)
 	}
 	return e
 }

@@ -5,8 +5,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"testing"
 
+	"github.com/regate/regate/bundles"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -41,4 +43,20 @@ func (w *world) answerCalls(member string) {
 			return isCall
 		}
 	})
+}
+
+// newKeys returns a folder with private.pem and public.pem.
+func newKeys(t *testing.T) string {
+	keys := h.Dir(t)
+	h.CLI(t, "bundle", "keygen", "--out", keys).OK()
+	return keys
+}
+
+// bundleOf signs one custom rule, as revision 7.
+func bundleOf(t *testing.T, keys, rule string) []byte {
+	sources, err := bundles.ReadSources([]string{h.Write(t, h.Dir(t), h.Files{"rule.rego": "package regate.custom\n\n" + rule + "\n"})}, 1<<20)
+	h.Check(t, err)
+	archive, err := sources.Pack(7, "", filepath.Join(keys, "private.pem"))
+	h.Check(t, err)
+	return archive
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	_ "modernc.org/sqlite"
 
-	"github.com/regate/regate/bundles"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -77,17 +76,11 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 }
 
 func TestNoCallerAndNoRuleAddsASeries(t *testing.T) {
-	keys := h.Dir(t)
-	h.CLI(t, "bundle", "keygen", "--out", keys).OK()
-	w := newWorld(t, h.Config{"bundle": h.Object{"publicKey": filepath.Join(keys, "public.pem")}, "limits": h.Object{"maxBundleBytes": 1 << 20}})
+	keys := newKeys(t)
+	w := newWorld(t, h.Config{"bundle": h.Object{"publicKey": filepath.Join(keys, "public.pem")}})
 	before := slices.Collect(maps.Keys(w.scrape()))
 
-	rule := "package regate.custom\n\ndeny contains {\"reasonCode\": input.arguments.reason, \"message\": \"no\"}\n"
-	sources, err := bundles.ReadSources([]string{h.Write(t, h.Dir(t), h.Files{"rule.rego": rule})}, 1<<20)
-	h.Check(t, err)
-	archive, err := sources.Pack(7, "", filepath.Join(keys, "private.pem"))
-	h.Check(t, err)
-	w.Put("/api/policy/bundle", archive).OK()
+	w.Put("/api/policy/bundle", bundleOf(t, keys, `deny contains {"reasonCode": input.arguments.reason, "message": "no"}`)).OK()
 	for i := range 5 {
 		name := fmt.Sprint("made_up_", i)
 		w.Agent("acme", name).Call("look", h.Object{"reason": name}).Refused(403, name)

@@ -1,0 +1,211 @@
+package server
+
+import (
+	"cmp"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/strict"
+)
+
+const (
+	evaluationPath, evaluationsPath = "/access/v1/evaluation", "/access/v1/evaluations"
+	// Each evaluation is a commit.
+	mostEvaluations = 100
+
+	executeAll, denyOnFirstDeny, permitOnFirstPermit = "execute_all", "deny_on_first_deny", "permit_on_first_permit"
+)
+
+// evaluation is AuthZEN's question. Unlike in the rest of the API, unknown keys are ignored, as the standard requires.
+type evaluation struct {
+	Subject  *subject      `json:"subject"`
+	Action   *action       `json:"action"`
+	Resource *entity       `json:"resource"`
+	Context  *surroundings `json:"context"`
+}
+
+type entity struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+type subject struct {
+	entity     `json:",inline"`
+	Properties struct {
+		CompanyID string `json:"companyId"`
+	} `json:"properties"`
+}
+
+type action struct {
+	Name       string `json:"name"`
+	Properties struct {
+		Arguments jsontext.Value `json:"arguments"`
+	} `json:"properties"`
+}
+
+type surroundings struct {
+	ProjectID string `json:"projectId"`
+	RunID     string `json:"runId"`
+	RoutineID string `json:"routineId"`
+	IssueID   string `json:"issueId"`
+}
+
+type evaluations struct {
+	evaluation  `json:",inline"`
+	Evaluations []jsontext.Value `json:"evaluations"`
+	Options     struct {
+		Semantic string `json:"evaluations_semantic"`
+	} `json:"options"`
+}
+
+// evaluated is AuthZEN's decision. Its context is regate's own decision, or else why there is none.
+type evaluated struct {
+	Decision bool `json:"decision"`
+	Context  struct {
+		*gateway.Decision `json:",inline"`
+		Error             *evaluationError `json:"error,omitzero"`
+	} `json:"context"`
+}
+
+type evaluationError struct {
+	Status         int `json:"status"`
+	*refusal.Error `json:",inline"`
+}
+
+func (r *request) readEvaluation(into any) error {
+	sent := r.Request().Header.Get(echo.HeaderContentType)
+	if kind, _, _ := mime.ParseMediaType(sent); kind != echo.MIMEApplicationJSON {
+		return invalid("Content-Type is %s; send application/json", strict.Quote(sent))
+	}
+	data, err := r.json()
+	if err != nil {
+		return err
+	}
+	return decodeEvaluation(data, into)
+}
+
+func decodeEvaluation(data []byte, into any) error {
+	if err := strict.JSONIgnoringUnknown(data, into); err != nil {
+		return invalid("%v", err)
+	}
+	return nil
+}
+
+func (s *server) evaluateOne(r *request) (any, error) {
+	var asked evaluation
+	if err := r.readEvaluation(&asked); err != nil {
+		return nil, err
+	}
+	return s.evaluate(r, asked)
+}
+
+func (s *server) evaluate(r *request, e evaluation) (answer evaluated, err error) {
+	who, what := cmp.Or(e.Subject, &subject{}), cmp.Or(e.Action, &action{})
+	tool, in := cmp.Or(e.Resource, &entity{}), cmp.Or(e.Context, &surroundings{})
+	switch {
+	case who.Type != "agent":
+		return answer, invalid(`subject.type is %s; use "agent"`, strict.Quote(who.Type))
+	case who.ID == "":
+		return answer, invalid("subject.id is required; name the agent")
+	case what.Name != "tools/call":
+		return answer, invalid(`action.name is %s; use "tools/call"`, strict.Quote(what.Name))
+	case tool.Type != "tool":
+		return answer, invalid(`resource.type is %s; use "tool"`, strict.Quote(tool.Type))
+	case tool.ID == "":
+		return answer, invalid("resource.id is required; name the tool")
+	case who.Properties.CompanyID == "" && r.caller.Role == identity.Operator:
+		return answer, invalid("subject.properties.companyId is required with the operator's token; name the company")
+	}
+	actor := identity.Actor{CompanyID: who.Properties.CompanyID, AgentID: who.ID, ProjectID: in.ProjectID, RunID: in.RunID, RoutineID: in.RoutineID, IssueID: in.IssueID}
+	if err := s.guard.admit(r.caller, actor); err != nil {
+		return answer, err
+	}
+	decision, err := s.Gateway.Decide(r.ctx, gateway.Request{Door: "authzen", Caller: r.caller, Claimed: actor, Tool: tool.ID, Arguments: orNone(what.Properties.Arguments)})
+	if err == nil {
+		answer.Decision, answer.Context.Decision = decision.Allowed, decision
+	}
+	return answer, err
+}
+
+func (s *server) evaluateMany(r *request) (_ any, err error) {
+	var batch evaluations
+	if err := r.readEvaluation(&batch); err != nil {
+		return nil, err
+	}
+	semantic, semantics := cmp.Or(batch.Options.Semantic, executeAll), []string{executeAll, denyOnFirstDeny, permitOnFirstPermit}
+	switch count := len(batch.Evaluations); {
+	case !slices.Contains(semantics, semantic):
+		return nil, invalid("options.evaluations_semantic is %s; use one of %s", strict.Quote(semantic), strings.Join(semantics, ", "))
+	case count > mostEvaluations:
+		return nil, refusal.New(refusal.TooLarge, "evaluations has %d items; send at most %d in one request", count, mostEvaluations)
+	case count == 0:
+		return s.evaluate(r, batch.evaluation)
+	}
+	// A commit checks the token again, but a batch of bad items never reaches one.
+	if r.caller, err = s.Gateway.Identities.Confirm(r.ctx, r.caller); err != nil {
+		return nil, err
+	}
+	var answers []evaluated
+	for _, item := range batch.Evaluations {
+		answer, err := s.evaluateItem(r, item, batch.evaluation)
+		if r.ctx.Err() != nil {
+			return nil, r.ctx.Err()
+		}
+		if err != nil {
+			failed := refusal.From(err)
+			if failed.Code == refusal.Unauthenticated || failed.Code == refusal.Internal { // neither is the item's own
+				return nil, err
+			}
+			answer.Context.Error = &evaluationError{statusOf(err), failed}
+		}
+		answers = append(answers, answer)
+		if semantic == denyOnFirstDeny && !answer.Decision || semantic == permitOnFirstPermit && answer.Decision {
+			break
+		}
+	}
+	return under("evaluations")(answers, nil)
+}
+
+// evaluateItem takes each key that an item lacks, whole, from the defaults.
+func (s *server) evaluateItem(r *request, item jsontext.Value, defaults evaluation) (evaluated, error) {
+	var own evaluation
+	if err := decodeEvaluation(item, &own); err != nil {
+		return evaluated{}, err
+	}
+	return s.evaluate(r, evaluation{
+		cmp.Or(own.Subject, defaults.Subject), cmp.Or(own.Action, defaults.Action), cmp.Or(own.Resource, defaults.Resource), cmp.Or(own.Context, defaults.Context),
+	})
+}
+
+// echoRequestID also covers a request that is refused before its handler.
+func echoRequestID(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if id := c.Request().Header.Get(echo.HeaderXRequestID); id != "" {
+			c.Response().Header().Set(echo.HeaderXRequestID, id)
+		}
+		return next(c)
+	}
+}
+
+type decisionPoint struct {
+	Identifier  string `json:"policy_decision_point"`
+	Evaluation  string `json:"access_evaluation_endpoint"`
+	Evaluations string `json:"access_evaluations_endpoint"`
+}
+
+func (s *server) describeDecisionPoint(c echo.Context) error {
+	scheme := "http://"
+	if c.IsTLS() {
+		scheme = "https://"
+	}
+	base := cmp.Or(strings.TrimSuffix(s.Config.PublicURL, "/"), scheme+c.Request().Host)
+	return write(c, http.StatusOK, decisionPoint{base, base + evaluationPath, base + evaluationsPath})
+}

@@ -1,0 +1,194 @@
+package standards
+
+import (
+	"maps"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/regate/regate/internal/admin"
+	h "github.com/regate/regate/test/harness"
+)
+
+func TestTheDocumentDescribesEveryRoute(t *testing.T) {
+	t.Parallel()
+	s := h.Start(t, nil)
+	paths, ids, guarded := asObject(s.As("").Get("/api/openapi.json").OK().At("paths").Value), map[string]bool{}, 0
+	for path, item := range paths {
+		for method, value := range asObject(item) {
+			operation := h.JSON{Value: value}
+			if id := operation.Str("operationId"); id == "" || ids[id] || operation.Str("summary") == "" {
+				t.Errorf("%s %s needs an id of its own and a summary, in server/openapi_operations.go", method, path)
+			}
+			if ids[operation.Str("operationId")] = true; operation.List("security") != nil {
+				guarded++
+			} else {
+				h.Equal(t, path+" wants a token", s.As("").Do(strings.ToUpper(method), path, nil).Status == http.StatusUnauthorized, false)
+			}
+		}
+	}
+	h.Equal(t, "operations that need a token", guarded, len(h.Routes()))
+	for _, route := range h.Routes() {
+		operation := h.JSON{Value: asObject(paths[regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")])[strings.ToLower(route.Method)]}
+		h.Equal(t, route.Path+"'s roles", operation.Str("x-roles"), string(h.Encode(route.Who)))
+		for _, name := range route.Query {
+			h.Contains(t, operation.Str("parameters"), `"in":"query","name":"`+name+`"`)
+		}
+	}
+}
+
+func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
+	keys := newKeys(t)
+	w := newWorld(t, h.Config{"bundle": h.Object{"publicKey": filepath.Join(keys, "public.pem")}})
+	inspector := inspect(t, w.Service)
+	for _, tour := range []func(*testing.T){w.tourGovernance, w.tourCalls, w.tourRules, w.tourApprovals, w.tourRuntime, w.tourConnections, w.tourTokens, w.tourLog} {
+		tour(t)
+	}
+	w.Put("/api/policy/bundle", bundleOf(t, keys, `deny contains "no" if input.arguments.no`)).OK()
+	w.With("If-None-Match", w.Get("/api/policy/bundle").OK().Header.Get("ETag")).Get("/api/policy/bundle")
+	w.read("/api/policy/status", "/healthz", "/readyz", "/metrics", "/api/openapi.json", "/.well-known/authzen-configuration")
+	w.Govern("acme", h.Object{"enabled": true}).OK()
+	w.With("If-Match", "*").Delete(acme("/governance")).OK()
+	h.SameSet(t, "operations that never succeeded", slices.Collect(maps.Keys(inspector.unseen)), nil)
+}
+
+func acme(rest string) string { return h.Company("acme", rest) }
+
+func (w *world) read(paths ...string) {
+	for _, path := range paths {
+		w.Get(path).OK()
+	}
+}
+
+func (w *world) patch(path string, body h.Object) { w.admin.Do(http.MethodPatch, path, body).OK() }
+
+func (w *world) create(path string, body h.Object) string {
+	return w.admin.Post(path, body).OK().Str("id")
+}
+
+func (w *world) tourGovernance(t *testing.T) {
+	folder, bridge := h.Project(t, "acme"), w.Issue("acme", "bridge")
+	w.Bind("acme", folder, h.Object{"groups": h.Object{"team": h.Object{"members": []string{"ada"}, "policy": h.Object{"deniedPaths": []string{"nothing"}}}}})
+	proposed := h.Document(folder, h.Object{"agents": h.Object{"ada": h.Object{"policy": h.Object{"deniedTools": []string{"codegraph_search"}, "deniedPaths": []string{"*.go", "none"}}}}})
+	w.Post(acme("/repositories/index"), h.Object{"wait": false}).OK()
+	w.Post(acme("/repositories/index"), nil).OK()
+	w.agent.Ask("codegraph_search", h.Object{"query": "Parse"})
+	w.Post(acme("/governance/lint"), proposed).OK()
+	w.Post(acme("/governance/diff"), proposed).OK()
+	w.Post("/api/policy/replay", h.Object{"companyId": "acme", "governance": proposed}).OK()
+	w.Put(acme("/settings"), h.Object{"autoIndex": true}).OK()
+	w.Post(acme("/agents/bob/suspend"), nil).OK()
+	bridge.Put(acme("/paperclip/settings"), h.Object{"workspaces": h.Object{"p1": "/etc"}}).OK()
+	bridge.Post(acme("/paperclip/overview"), h.Object{"agentIds": []string{"ada", "bob"}, "projectIds": []string{"p1"}}).OK()
+	bridge.Post(acme("/paperclip/call"), h.Object{"agentId": "ada", "tool": "codegraph_files"}).OK()
+	bridge.Post("/mcp/paperclip", h.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).OK()
+	w.read(acme("/governance"), acme("/governance/history"), acme("/settings"), acme("/settings?layer=operator"), acme("/repositories"), acme("/agents"), "/api/companies")
+	w.Post(acme("/agents/bob/resume"), nil).OK()
+	w.Post(acme("/processes/stop"), nil).OK()
+	w.Put(acme("/governance"), proposed).Refused(428, "precondition_required")
+}
+
+func (w *world) tourCalls(*testing.T) {
+	w.agent.CallMCP("look", nil).OK()
+	w.agent.MCP("initialize", h.Object{"protocolVersion": "2025-11-25", "capabilities": h.Object{}, "clientInfo": h.Object{"name": "test", "version": "1"}}).OK()
+	w.agent.Post("/mcp", h.Object{"jsonrpc": "2.0", "method": "notifications/initialized"}).OK()
+	w.agent.Post("/mcp", "[]")
+	w.agent.Get("/api/tool-gateway/tools").OK()
+	for _, name := range []string{"look", "put", "codegraph_files", "missing"} {
+		asked := h.Object{"agentId": "ada", "runId": "run-1", "tool": name, "arguments": h.Object{}}
+		w.admin.Post("/api/decision", asked).OK()
+		asked["file"], asked["opaTrace"] = ".env", name == "look"
+		w.admin.Post("/api/explain", asked).OK()
+		w.admin.Post(acme("/tools/policy/test"), h.Object{"actor": h.Object{"agentId": "ada"}, "request": h.Object{"toolName": name}}).OK()
+		w.admin.Post(evaluation, question(tool(name))).OK()
+		w.admin.Post(evaluations, question(h.Object{"evaluations": []any{tool(name), tool("")}})).OK()
+	}
+	w.admin.Post(evaluations, question()).OK()
+}
+
+func (w *world) tourRules(*testing.T) {
+	profile, target := w.admin.Profile("acme", "narrow", "agent", "bob", h.Object{"selectorType": "risk_level", "selectorValue": "read"}), h.Object{"targetType": "agent", "targetId": "bob"}
+	w.patch("/api/tool-profiles/"+profile, h.Object{"name": "Narrow", "description": nil})
+	entry := "/api/tool-profile-entries/" + w.create("/api/tool-profiles/"+profile+"/entries", h.Object{"selectorType": "tool_name", "selectorValue": "look", "effect": "include"})
+	w.patch(entry, h.Object{"effect": "exclude"})
+	w.admin.Post(acme("/tools/profiles/"+profile+"/unbind"), target).OK()
+	w.admin.Post(acme("/tools/profiles/"+profile+"/bind"), target).OK()
+	policy := acme("/tools/policies/") + w.admin.Policy("acme", "slow", "rate_limit", h.Object{"selectors": h.Object{"toolNames": []string{"gone"}}, "config": h.Object{"limit": 9, "windowSeconds": 60}})
+	w.patch(policy, h.Object{"priority": 3})
+	w.read(acme("/tools/profiles"), acme("/tools/policies"), acme("/tools/lint"), acme("/tools/profiles/effective/agents/bob"))
+	document := w.Get(acme("/tools/document")).OK().Value
+	w.Put(acme("/tools/document"), document).OK()
+	w.Post(acme("/tools/document/diff"), h.Object{"connections": h.Object{}}).OK()
+	w.admin.Post(acme("/tools/profiles/"+profile+"/unbind"), target).OK()
+	for _, path := range []string{entry, policy, "/api/tool-profiles/" + profile} {
+		w.admin.Delete(path).OK()
+	}
+}
+
+func (w *world) tourApprovals(*testing.T) {
+	const requests = "/api/tool-gateway/action-requests"
+	hold := func(n int) string {
+		return w.agent.Call("put", h.Object{"n": n}).Refused(409, "approval_required").Str("actionRequestId")
+	}
+	w.admin.Post(requests+"/"+hold(1)+"/reject", h.Object{"reason": "No."}).OK()
+	request := hold(2)
+	w.admin.Post(requests+"/"+request+"/extend", h.Object{"seconds": 7200}).OK()
+	w.admin.Post(requests+"/"+request+"/approve", nil).OK()
+	w.Outcome(w.agent.Call("put", h.Object{"n": 2}).OK().Str("decisionId"))
+	w.read(requests+"?companyId=acme", requests+"/"+request)
+	w.admin.Post(acme("/tools/trust-rules/"+w.create(acme("/tools/action-requests/"+request+"/trust-rule"), h.Object{})+"/revoke"), nil).OK()
+	w.create(acme("/tools/trust-rules"), h.Object{
+		"name": "small", "selectors": h.Object{"toolNames": []string{"put"}}, "conditions": h.Object{"arguments": h.Object{"fieldEquals": h.Object{"n": 3}}},
+	})
+	secret := "/api/secrets/" + w.create(acme("/secrets"), h.Object{"name": "hook", "value": "the-first-value-of-it"})
+	w.admin.Post(secret+"/rotate", h.Object{"value": "the-second-value-of-it"}).OK()
+	w.admin.Put(acme("/tools/webhook"), h.Object{"url": w.server.URL, "secretName": "hook"}).OK()
+	w.read(acme("/tools/webhook"), acme("/secrets"))
+	w.admin.Delete(acme("/tools/webhook")).OK()
+	w.admin.Delete(secret).OK()
+}
+
+func (w *world) tourRuntime(*testing.T) {
+	example := acme("/tools/examples/" + admin.ExampleID)
+	w.admin.Post(example+"/install", nil).OK()
+	w.admin.Post(example+"/smoke", nil).OK()
+	slot := acme("/tools/runtime-slots/" + w.Get(acme("/tools/runtime-slots")).OK().Str("runtimeSlots.0.id"))
+	w.admin.Post(slot+"/restart", nil).OK()
+	w.admin.Post(slot+"/stop", nil).OK()
+	w.read(acme("/tools/examples"), acme("/tools/stdio-templates"), acme("/tools/runtime-health"))
+}
+
+func (w *world) tourConnections(*testing.T) {
+	w.patch("/api/tool-applications/"+w.create(acme("/tools/applications"), h.Object{"name": "Wiki"}), h.Object{"description": "Pages"})
+	w.server.Change(func() { w.server.Tools[0]["description"], w.server.Instructions = "Changed", "Be brief." })
+	w.admin.Post(w.connection+"/catalog/refresh", nil).OK()
+	w.admin.Post(w.connection+"/catalog/review", h.Object{"all": true}).OK()
+	w.patch("/api/tool-catalog-entries/"+w.Get(w.connection+"/catalog").OK().Str("catalog.0.id"), h.Object{"riskLevel": "write"})
+	w.admin.Post(w.connection+"/health-check", nil).OK()
+	w.patch(w.connection, h.Object{"name": "CRM"})
+	file := h.Object{"mcpJson": h.Object{"mcpServers": h.Object{"wiki": h.Object{"url": w.server.URL}}}}
+	w.admin.Post(acme("/tools/mcp/import-json"), file).OK()
+	w.admin.Post(acme("/tools/mcp/import"), file).OK()
+	w.read(acme("/tools/applications"), acme("/tools/connections"), w.connection)
+	w.admin.Delete("/api/tool-connections/" + w.admin.Connection("acme", "spare", w.server.URL)).OK()
+}
+
+func (w *world) tourTokens(*testing.T) {
+	_, session := w.Session(h.Object{"companyId": "acme", "agentId": "ada", "ttlSeconds": 60})
+	w.admin.Post("/api/tool-gateway/sessions/"+session+"/revoke", nil).OK()
+	w.admin.Delete("/api/tokens/" + w.create("/api/tokens", h.Object{"role": "auditor"})).OK()
+	w.admin.Post("/api/console/links", nil).OK()
+	w.read("/api/identity", "/api/tokens?companyId=acme", "/api/tool-gateway/sessions?companyId=acme")
+	w.As("").Get("/api/identity").Refused(401, "unauthenticated")
+}
+
+func (w *world) tourLog(*testing.T) {
+	const log = "/api/tool-gateway/audit"
+	for _, event := range w.Audit("acme", "tool", "codegraph_search") {
+		w.read(log + "/" + event.Str("id") + "/why")
+	}
+	w.read(log+"?companyId=acme", log+"/reads?companyId=acme", log+"/export?companyId=acme", log+"/verify", acme("/tools/runs/run-1/decisions"))
+}

@@ -7,7 +7,13 @@ import (
 	"github.com/regate/regate/internal/identity"
 )
 
-func (s *server) whoAmI(r *request) (any, error) { return r.caller, nil }
+// Identity is who a caller is, and where.
+type Identity struct {
+	identity.Credential `json:",inline"`
+	PublicURL           string `json:"publicUrl,omitempty"`
+}
+
+func (s *server) whoAmI(r *request) (any, error) { return Identity{*r.caller, s.Config.PublicURL}, nil }
 
 func (s *server) listCredentials(kind identity.Kind) func(*request) (any, error) {
 	return func(r *request) (any, error) {

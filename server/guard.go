@@ -5,9 +5,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +13,7 @@ import (
 
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
-	"github.com/regate/regate/internal/strict"
+	"github.com/regate/regate/internal/signon"
 )
 
 const (
@@ -28,37 +25,15 @@ const (
 type guard struct {
 	Options
 	requests, failures *limiters
+	signOn             *signon.Service // nil without a provider
 }
 
 func newGuard(options Options) *guard {
 	limits := options.Config.Limits
-	return &guard{options, newLimiters(limits.RequestsPerSecond, time.Second), newLimiters(limits.FailedLoginsPerMinute, time.Minute)}
-}
-
-// checkOrigin keeps web pages out, also those whose name has been pointed at this host.
-func (g *guard) checkOrigin(r *http.Request) error {
-	origins := g.Config.AllowedOrigins
-	if g.Loopback && !isLoopback(r.Host) && !slices.ContainsFunc(origins, func(origin string) bool { return strings.EqualFold(hostOf(origin), r.Host) }) {
-		return refusal.New(refusal.Forbidden, "the Host %s is not this service's; behind a proxy, add its URL to allowedOrigins", strict.Quote(r.Host))
+	return &guard{
+		Options: options, requests: newLimiters(limits.RequestsPerSecond, time.Second), failures: newLimiters(limits.FailedLoginsPerMinute, time.Minute),
+		signOn: signon.New(options.Config, options.Gateway.Identities, options.Admin.HasCompany, options.Logger),
 	}
-	if origin := r.Header.Get("Origin"); origin != "" && hostOf(origin) != r.Host && !slices.Contains(origins, origin) {
-		return refusal.New(refusal.Forbidden, "the Origin %s may not call this service; the operator can add it to allowedOrigins", strict.Quote(origin))
-	}
-	return nil
-}
-
-func hostOf(origin string) string {
-	parsed, err := url.Parse(origin)
-	if err != nil {
-		return ""
-	}
-	return parsed.Host
-}
-
-func isLoopback(hostAndPort string) bool {
-	host := (&url.URL{Host: hostAndPort}).Hostname()
-	address, _ := netip.ParseAddr(host)
-	return address.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 func tokenOf(r *http.Request) string {
@@ -75,10 +50,13 @@ func (g *guard) authenticate(ctx context.Context, r *http.Request, commits bool)
 }
 
 func (g *guard) identify(ctx context.Context, r *http.Request, token string, commits bool) (*identity.Credential, error) {
-	identities := g.Gateway.Identities
-	caller, err := identities.Recall(ctx, token)
+	recall := g.Gateway.Identities.Recall
+	if g.signOn != nil && signon.IsJWT(token) {
+		recall = g.signOn.Bearer
+	}
+	caller, err := recall(ctx, token)
 	if err == nil && !commits {
-		caller, err = identities.Confirm(ctx, caller)
+		caller, err = g.Gateway.Identities.Confirm(ctx, caller)
 	}
 	// Only failures are held back: on one host every agent has the same address.
 	if address, _, _ := net.SplitHostPort(r.RemoteAddr); refusal.Is(err, refusal.Unauthenticated) && !g.failures.allow(limitKey{name: address}) {

@@ -1,15 +1,53 @@
 package server
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
+
+// RFC 9728 puts this between a resource's host and its path.
+const resourceMetadata = "/.well-known/oauth-protected-resource"
 
 func (s *server) signOnRoutes() []Route { return nil }
 
 // publishSignOn adds the sign-on routes that need no token.
-func (s *server) publishSignOn(*echo.Echo) {}
+func (s *server) publishSignOn(e *echo.Echo) {
+	if s.console.ServeAt(s.Config.PublicURL, s.guard.signOn); s.guard.signOn == nil {
+		return
+	}
+	for _, resource := range []string{"", "/mcp"} {
+		e.GET(resourceMetadata+resource, func(c echo.Context) error {
+			if err := s.guard.checkOrigin(c.Request()); err != nil {
+				return err
+			}
+			return write(c, http.StatusOK, oauthex.ProtectedResourceMetadata{
+				Resource: s.Config.PublicURL + resource, ResourceName: "regate", AuthorizationServers: []string{s.Config.OIDC.Issuer},
+				ScopesSupported: s.Config.OIDC.Scopes, BearerMethodsSupported: []string{"header"},
+			})
+		})
+	}
+}
 
 // challenge is the WWW-Authenticate header of a refusal for want of a token.
-func (s *server) challenge(*http.Request) string { return `Bearer realm="regate"` }
+func (s *server) challenge(r *http.Request) string {
+	challenge := `Bearer realm="regate"`
+	if s.guard.signOn == nil {
+		return challenge
+	}
+	metadata := s.Config.PublicURL + resourceMetadata
+	if r.URL.Path == "/mcp" {
+		metadata += "/mcp"
+	}
+	challenge += fmt.Sprintf(", resource_metadata=%q", metadata)
+	if scopes := s.Config.OIDC.Scopes; len(scopes) > 0 {
+		challenge += fmt.Sprintf(", scope=%q", strings.Join(scopes, " "))
+	}
+	if tokenOf(r) != "" {
+		challenge += `, error="invalid_token"`
+	}
+	return challenge
+}

@@ -71,7 +71,7 @@ func (a *app) issue(ctx context.Context, s session, request identity.TokenReques
 		say("The token of %s %s, shown only now (id %s):\n\n%s", string(issued.Role), issued.Name, issued.ID, issued.Secret)
 		if issued.Role == identity.Agent {
 			say("\nFor an MCP client:\n")
-			_ = printJSON(clientBlock(s.URL, "regate", issued.Secret))
+			_ = printJSON(clientBlock(s.PublicURL(ctx), "regate", issued.Secret))
 		}
 	})
 }

@@ -32,5 +32,5 @@ func (a *app) console() *cobra.Command {
 func consoleLink(ctx context.Context, service *client.Client) (signInLink, error) {
 	var link console.Link
 	err := service.Post(ctx, "/api/console/links", nil, &link)
-	return signInLink{service.URL + link.Path, link.ExpiresAt}, err
+	return signInLink{service.PublicURL(ctx) + link.Path, link.ExpiresAt}, err
 }

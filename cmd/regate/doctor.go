@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,9 +107,8 @@ func (c *checks) host(settings config.Config) {
 	if !exposed {
 		c.add("data folder", fine, "%s", settings.DataDir)
 	}
-	host, _, _ := net.SplitHostPort(cmp.Or(settings.Listen, config.DefaultListen))
-	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && host != "localhost" {
-		c.add("listen", warning, "%s is plain HTTP beyond this host; put a proxy with TLS in front", settings.Listen)
+	if settings.TLS.CertFile == "" && !config.IsLoopback(cmp.Or(settings.Listen, config.DefaultListen)) {
+		c.add("listen", warning, "%s is plain HTTP beyond this host; set tls, or put a proxy with TLS in front", settings.Listen)
 	}
 	if token, err := folder.OperatorToken(); err == nil && len(token) < 20 {
 		c.add("operator's token", warning, "it is short enough to guess; use 32 random characters, or unset %s to have one generated", datadir.TokenVariable)

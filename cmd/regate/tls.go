@@ -2,18 +2,65 @@ package main
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net"
+	"slices"
+	"sync/atomic"
+	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/datadir"
 )
 
+// certificate follows the files, so that a renewal needs no restart.
+type certificate struct {
+	files   config.TLS
+	folder  datadir.Folder
+	current atomic.Pointer[tls.Certificate]
+}
+
+func (c *certificate) load() error {
+	next, err := tls.LoadX509KeyPair(c.files.CertFile, c.files.KeyFile)
+	if err != nil {
+		return fmt.Errorf("tls.certFile and tls.keyFile must be a certificate and its key, in PEM: %w", err)
+	}
+	if old := c.current.Load(); old == nil || !slices.EqualFunc(old.Certificate, next.Certificate, slices.Equal) {
+		if err := client.Pin(c.folder, next.Certificate[0]); err != nil {
+			return err
+		}
+		c.current.Store(&next)
+	}
+	return nil
+}
+
 // tlsOf is nil for a service that speaks plain HTTP.
-func tlsOf(config.Config) (*tls.Config, error) { return nil, nil }
+func tlsOf(settings config.Config) (*tls.Config, error) {
+	if settings.TLS.CertFile == "" {
+		return nil, nil
+	}
+	c := &certificate{files: settings.TLS, folder: datadir.Folder(settings.DataDir)}
+	logger, look, warn := newLogger(), &rate.Sometimes{Interval: time.Second}, &rate.Sometimes{Interval: time.Minute}
+	// HTTP/2 is not offered: the limits count connections, and one of its connections carries many requests.
+	return &tls.Config{NextProtos: []string{"http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		look.Do(func() {
+			if err := c.load(); err != nil { // a renewal may be half written
+				warn.Do(func() { logger.Warn().Err(err).Msg("the last good certificate still serves") })
+			}
+		})
+		return c.current.Load(), nil
+	}}, c.load()
+}
 
 // urlOf is where commands on this host find the service.
-func urlOf(address net.TCPAddr, _ config.Config) string {
+func urlOf(address net.TCPAddr, settings config.Config) string {
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if settings.TLS.CertFile != "" {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }

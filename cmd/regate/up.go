@@ -63,7 +63,8 @@ func existingFolder(name string) (string, error) {
 
 func serveAndIntroduce(ctx context.Context, settings config.Config, dir string) error {
 	folder := datadir.Folder(settings.DataDir)
-	listener, err := listenAsBefore(ctx, settings.Listen, strings.TrimPrefix(folder.Address(), "http://"))
+	_, before, _ := strings.Cut(folder.Address(), "://")
+	listener, err := listenAsBefore(ctx, settings.Listen, before)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func introduce(ctx context.Context, settings config.Config, dir string) error {
 	if err != nil {
 		return fmt.Errorf("the running service's operator token is needed; set %s: %w", datadir.TokenVariable, err)
 	}
-	s := session{&client.Client{URL: folder.Address(), Token: operatorToken}, localCompany}
+	s := session{client.Local(folder, operatorToken), localCompany}
 	key, err := bind(ctx, s, dir)
 	if err != nil {
 		return err
@@ -133,7 +134,7 @@ func introduce(ctx context.Context, settings config.Config, dir string) error {
 		return err
 	}
 	say("\nPaste this into your MCP client's configuration:\n")
-	if err := printJSON(clientBlock(s.URL, "regate-"+key, token)); err != nil {
+	if err := printJSON(clientBlock(s.PublicURL(ctx), "regate-"+key, token)); err != nil {
 		return err
 	}
 	link, err := consoleLink(ctx, s.Client)

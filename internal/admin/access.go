@@ -18,13 +18,17 @@ import (
 	"github.com/regate/regate/internal/tenants"
 )
 
-// AgentIDs lists the agents that a document, a suspension, a profile or a token names, without asking the policy about each.
+// AgentIDs lists the agents that a document, a suspension, a profile, a token or a JWT names, without asking the policy about each.
 func (s *Service) AgentIDs(ctx context.Context, company string) ([]string, error) {
 	t, err := s.Tenants.Current(ctx, company)
 	if err != nil {
 		return nil, err
 	}
-	ids := slices.AppendSeq(t.Document.AgentIDs(), maps.Keys(t.Suspended))
+	signedOn, err := s.Identities.SignedOn(ctx, company)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.AppendSeq(slices.AppendSeq(t.Document.AgentIDs(), maps.Keys(t.Suspended)), maps.Keys(signedOn))
 	for _, profile := range t.Tools().Profiles {
 		for _, binding := range profile.Bindings {
 			if binding.TargetType == "agent" {
@@ -57,12 +61,16 @@ func (s *Service) Matrix(ctx context.Context, within identity.Actor, agents, too
 	if err != nil {
 		return nil, err
 	}
+	signedOn, err := s.Identities.SignedOn(ctx, within.CompanyID)
+	if err != nil {
+		return nil, err
+	}
 	rows := make([]Reach, len(agents))
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for i, id := range agents {
 		actor := within
-		actor.AgentID = id
+		actor.AgentID, actor.Groups = id, signedOn[id]
 		work.Go(func() (err error) {
 			rows[i], err = reach(t, actor, tools)
 			return err
@@ -87,6 +95,15 @@ func reach(t *tenants.Tenant, actor identity.Actor, tools []string) (Reach, erro
 	return row, nil
 }
 
+// asLastSeen is an actor's company, and the actor as its next call would have it.
+func (s *Service) asLastSeen(ctx context.Context, actor identity.Actor) (*tenants.Tenant, identity.Actor, error) {
+	t, err := s.Tenants.Current(ctx, actor.CompanyID)
+	if err == nil {
+		actor, err = s.Identities.AsLastSeen(ctx, actor)
+	}
+	return t, actor, err
+}
+
 // Sight is a repository's files, as one agent's view divides them.
 type Sight struct {
 	ProjectKey string
@@ -104,7 +121,7 @@ type HiddenFile struct {
 
 // Sight lists the repository that an actor's calls go to. The key picks one of several in the bound folder.
 func (s *Service) Sight(ctx context.Context, actor identity.Actor, repositoryKey string) (*Sight, error) {
-	t, err := s.Tenants.Current(ctx, actor.CompanyID)
+	t, actor, err := s.asLastSeen(ctx, actor)
 	if err != nil {
 		return nil, err
 	}

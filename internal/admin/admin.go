@@ -36,6 +36,12 @@ func (s *Service) Companies(ctx context.Context, by *identity.Credential) ([]str
 	return s.companies(ctx, by, false)
 }
 
+// HasCompany reports whether the operator has made a company.
+func (s *Service) HasCompany(ctx context.Context, id string) (bool, error) {
+	all, err := s.Companies(ctx, &identity.Credential{Role: identity.Operator})
+	return slices.Contains(all, id), err
+}
+
 func (s *Service) companies(ctx context.Context, by *identity.Credential, onlyLoggedToo bool) ([]string, error) {
 	if by.Role != identity.Operator {
 		return []string{by.CompanyID}, nil

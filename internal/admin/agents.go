@@ -10,7 +10,7 @@ import (
 	"github.com/regate/regate/internal/tenants"
 )
 
-// Agent is one that a company's document or tokens name.
+// Agent is one that a company's document, tokens or JWTs name.
 type Agent struct {
 	AgentID        string   `json:"agentId"`
 	Suspended      bool     `json:"suspended"`
@@ -30,7 +30,14 @@ func (s *Service) Agents(ctx context.Context, company string) ([]Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	signedOn, err := s.Identities.SignedOn(ctx, company)
+	if err != nil {
+		return nil, err
+	}
 	tokenIDs := map[string][]string{}
+	for id := range signedOn {
+		tokenIDs[id] = nil
+	}
 	for _, id := range tenant.Document.AgentIDs() {
 		tokenIDs[id] = nil
 	}
@@ -44,7 +51,7 @@ func (s *Service) Agents(ctx context.Context, company string) ([]Agent, error) {
 	}
 	var agents []Agent
 	for id, tokens := range governance.InOrder(tokenIDs) {
-		scope, err := tenant.Scope(identity.Actor{AgentID: id})
+		scope, err := tenant.Scope(identity.Actor{AgentID: id, Groups: signedOn[id]})
 		if err != nil {
 			return nil, err
 		}

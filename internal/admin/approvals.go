@@ -17,7 +17,13 @@ const (
 	longestExtension = 30 * 24 * time.Hour
 )
 
-var errOwnCall = refusal.New(refusal.Forbidden, "this token made the call, and nobody approves their own; another admin or approver must")
+func (s *Service) refuseOwnCall(ctx context.Context, by *identity.Credential, request *approvals.Request) error {
+	own, err := s.Identities.IsHolder(ctx, by, request.RequestedBy)
+	if own {
+		return refusal.New(refusal.Forbidden, "the holder of this token made the call, and nobody approves their own; another admin or approver must")
+	}
+	return err
+}
 
 // ActionRequest returns one with its arguments. A company, if one is named, must be the request's.
 func (s *Service) ActionRequest(ctx context.Context, by *identity.Credential, company, id string) (*approvals.Request, error) {
@@ -43,8 +49,8 @@ type Resolution struct {
 // Approve lets the call run once, until the request expires.
 func (s *Service) Approve(ctx context.Context, by *identity.Credential, id string, said Resolution) (*approvals.Request, error) {
 	return s.resolve(ctx, by, id, said, "tool_gateway.approval_granted", func(r *approvals.Request) error {
-		if r.RequestedBy == by.ID {
-			return errOwnCall
+		if err := s.refuseOwnCall(ctx, by, r); err != nil {
+			return err
 		}
 		return settleAs(r, approvals.Approved, by, said.Reason)
 	})

@@ -88,8 +88,9 @@ func (s *Service) Promote(ctx context.Context, by *identity.Credential, company,
 		return nil, err
 	case request.Status != approvals.Approved && request.Status != approvals.Executed:
 		return nil, refusal.New(refusal.Conflict, "the action request is %s; only an approved one can become a trust rule", request.Status)
-	case request.RequestedBy == by.ID:
-		return nil, errOwnCall
+	}
+	if err := s.refuseOwnCall(ctx, by, request); err != nil {
+		return nil, err
 	}
 	scope := map[string][]string{"agentId": {request.AgentID}, "catalogEntryId": {request.CatalogEntryID}}
 	if request.ProjectID != "" {

@@ -137,7 +137,7 @@ type Effective struct {
 
 // Effective asks the policy what an actor can see.
 func (s *Service) Effective(ctx context.Context, actor identity.Actor) (Effective, error) {
-	t, err := s.Tenants.Current(ctx, actor.CompanyID)
+	t, actor, err := s.asLastSeen(ctx, actor)
 	if err != nil {
 		return Effective{}, err
 	}

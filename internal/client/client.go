@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -33,42 +34,56 @@ var ErrNotRunning = errors.New("no regate is running")
 // Client is one caller of one service.
 type Client struct {
 	URL, Token string
+	// pinned takes the place of transport for the data folder's own service.
+	pinned *http.Client
 }
 
+var transport = newTransport(nil)
+
 // A redirect could take the token elsewhere, and regate sends none.
-var transport = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+func newTransport(secure *tls.Config) *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, TLSClientConfig: secure},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // Find looks at the environment, and then at the data folder.
 func Find(folder datadir.Folder) (*Client, error) {
-	c := &Client{strings.TrimRight(strings.TrimSpace(os.Getenv(URLVariable)), "/"), strings.TrimSpace(os.Getenv(TokenVariable))}
+	c := &Client{URL: strings.TrimRight(strings.TrimSpace(os.Getenv(URLVariable)), "/"), Token: strings.TrimSpace(os.Getenv(TokenVariable))}
 	if c.URL != "" && !strings.Contains(c.URL, "://") {
 		c.URL = "http://" + c.URL
 	}
-	if c.URL != "" && c.Token != "" {
-		return c, nil
-	}
 	// The folder's token goes only to the folder's own service.
-	local := folder.IsServing() && strings.Replace(cmp.Or(c.URL, folder.Address()), "//localhost:", "//127.0.0.1:", 1) == folder.Address()
+	local := strings.Replace(cmp.Or(c.URL, folder.Address()), "//localhost:", "//127.0.0.1:", 1) == folder.Address() && folder.IsServing()
 	switch {
+	case !local && c.URL != "" && c.Token != "":
+		return c, nil
 	case !local && c.URL == "":
 		return nil, fmt.Errorf("%w on %s; start one with `regate serve` or `regate up .`, or set %s and %s", ErrNotRunning, folder, URLVariable, TokenVariable)
 	case !local:
 		return nil, fmt.Errorf("%s is set, so set %s to a token of that service", URLVariable, TokenVariable)
 	}
 	var err error
-	if c.URL = folder.Address(); c.Token == "" {
+	if c.Token == "" {
 		if c.Token, err = folder.OperatorToken(); err != nil {
 			return nil, fmt.Errorf("set %s: the operator's token cannot be read: %w", TokenVariable, err)
 		}
 	}
-	return c, nil
+	return Local(folder, c.Token), nil
 }
 
 // As is the same service with another token.
-func (c *Client) As(token string) *Client { return &Client{c.URL, token} }
+func (c *Client) As(token string) *Client { return &Client{c.URL, token, c.pinned} }
+
+// PublicURL is the address to hand to browsers and other programs.
+func (c *Client) PublicURL(ctx context.Context) string {
+	var known struct {
+		PublicURL string `json:"publicUrl"`
+	}
+	_ = c.Get(ctx, "/api/identity", &known) // then ours is the best that we have
+	return cmp.Or(known.PublicURL, c.URL)
+}
 
 // Refusal is the service's answer to a request that it did not carry out.
 type Refusal struct {
@@ -111,8 +126,11 @@ func (c *Client) Send(ctx context.Context, method, path string, header http.Head
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	maps.Copy(request.Header, header)
-	response, err := transport.Do(request)
-	if err != nil {
+	response, err := cmp.Or(c.pinned, transport).Do(request)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("the certificate of %s is not trusted; use the name that it is for in %s, and have this host trust its authority (on Linux, SSL_CERT_FILE): %w",
+			c.URL, URLVariable, untrusted.Err)
+	} else if err != nil {
 		return nil, fmt.Errorf("regate does not answer at %s; start it with `regate serve`, or check %s: %w", c.URL, URLVariable, errors.Unwrap(err))
 	}
 	return response, nil

@@ -37,6 +37,8 @@ type Relay struct {
 	renewing sync.Mutex
 	session  identity.Issued
 	owned    bool // the relay opened the session, and so renews and ends it
+	// until is when the client's JWT expires. No session lasts longer.
+	until time.Time
 
 	mu       sync.Mutex
 	inFlight map[string]context.CancelFunc
@@ -66,7 +68,7 @@ func (r *Relay) open(ctx context.Context) error {
 	if r.session.Role != identity.Agent {
 		return fmt.Errorf("`regate mcp` takes an agent's token only, and this one's role is %s; set %s to one from `regate agent add NAME`", r.session.Role, TokenVariable)
 	}
-	r.session.Secret, r.owned = r.Client.Token, r.session.Kind == identity.Token
+	r.session.Secret, r.owned, r.until = r.Client.Token, r.session.Kind != identity.Session, r.session.ExpiresAt
 	_, err := r.token(ctx)
 	return err
 }
@@ -75,10 +77,10 @@ func (r *Relay) open(ctx context.Context) error {
 func (r *Relay) token(ctx context.Context) (string, error) {
 	r.renewing.Lock()
 	defer r.renewing.Unlock()
-	if !r.owned || time.Until(r.session.ExpiresAt) > renewBefore {
-		return r.session.Secret, nil
-	}
 	if r.session.Kind == identity.Session {
+		if !r.owned || time.Until(r.session.ExpiresAt) > renewBefore || r.session.ExpiresAt.Equal(r.until) {
+			return r.session.Secret, nil
+		}
 		if err := r.Client.As(r.session.Secret).Get(ctx, "/api/identity", nil); err != nil && strings.Contains(err.Error(), "was revoked") {
 			return "", err
 		}

@@ -101,8 +101,12 @@ func (r *Repository) value() ast.Value {
 }
 
 func actorValue(a identity.Actor) ast.Value {
-	return texts("companyId", a.CompanyID, "agentId", a.AgentID, "projectId", a.ProjectID,
+	actor := texts("companyId", a.CompanyID, "agentId", a.AgentID, "projectId", a.ProjectID,
 		"runId", a.RunID, "routineId", a.RoutineID, "issueId", a.IssueID)
+	if a.Groups != "" {
+		actor.Insert(ast.InternedTerm("groups"), ast.NewTerm(ast.MustInterfaceToValue(a.Groups.Names())))
+	}
+	return actor
 }
 
 // texts makes an object of keys and values, leaving out the empty values.
@@ -117,7 +121,7 @@ func texts(pairs ...string) ast.Object {
 }
 
 func init() {
-	ast.InternStringTerm("actor", "companyId", "agentId", "projectId", "runId", "routineId", "issueId", "tool", "name", "risk",
+	ast.InternStringTerm("actor", "companyId", "agentId", "projectId", "runId", "routineId", "issueId", "groups", "tool", "name", "risk",
 		"connection", "arguments", "argumentsProblem", "now", "repository", "problem", "key", "moved", "unknown", "indexPermitted",
 		"decision", "reasonCode", "message", "trace", "listedName", "matchedPolicyIds", "slots", "approval", "retryAfterSeconds", "catalog", "instance", "companies")
 }

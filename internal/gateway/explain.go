@@ -47,6 +47,9 @@ type Detail struct {
 // Explain decides as Call would, and records nothing.
 func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (*Explanation, error) {
 	tenant, actor, err := g.current(ctx, request.Caller, request.Claimed)
+	if err == nil {
+		actor, err = g.Identities.AsLastSeen(ctx, actor)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -59,22 +59,22 @@ func (s *Service) Recall(ctx context.Context, token string) (*Credential, error)
 		return s.operator, nil
 	}
 	if known, ok := s.known.GetIfPresent(hashed); ok {
-		return known, known.usable()
+		return known, known.Usable()
 	}
 	return s.load(ctx, s.db, hashed)
 }
 
 // Confirm reads a credential again.
 func (s *Service) Confirm(ctx context.Context, credential *Credential) (*Credential, error) {
-	if credential.Role == Operator {
-		return credential, nil
+	if !credential.isRevocable() {
+		return credential, credential.Usable()
 	}
 	return s.load(ctx, s.db, credential.hash)
 }
 
 // Recheck is Confirm inside a commit. It reads only if the company has revoked something since.
 func (s *Service) Recheck(tx *store.Tx, company store.Company, credential *Credential) error {
-	if credential.Role == Operator || credential.epoch == company.Epoch && credential.RevokedAt.IsZero() {
+	if !credential.isRevocable() || credential.epoch == company.Epoch && credential.RevokedAt.IsZero() {
 		return nil
 	}
 	_, err := s.load(context.Background(), tx, credential.hash)
@@ -93,17 +93,28 @@ func (s *Service) load(ctx context.Context, from store.Reader, hashed string) (*
 		return nil, refusal.New(refusal.Unauthenticated, "this token is not known here; check that it was copied whole, or ask an admin for one")
 	}
 	s.known.Set(hashed, found[0])
-	return found[0], found[0].usable()
+	return found[0], found[0].Usable()
 }
 
-func (c *Credential) usable() error {
+func (c *Credential) isRevocable() bool { return c.Role != Operator && c.Kind != JWT }
+
+// Usable refuses a credential that has expired, or that was revoked before it was read.
+func (c *Credential) Usable() error {
 	switch {
 	case !c.RevokedAt.IsZero():
 		return refusal.New(refusal.Unauthenticated, "this %s was revoked at %s; ask an admin for a new one", c.Kind, c.RevokedAt.Format(time.RFC3339))
 	case !c.ExpiresAt.IsZero() && !time.Now().Before(c.ExpiresAt):
-		return refusal.New(refusal.Unauthenticated, "this %s expired at %s; start a new one", c.Kind, c.ExpiresAt.Format(time.RFC3339))
+		return Expired(c.Kind, c.ExpiresAt)
 	}
 	return nil
+}
+
+// Expired is the refusal of a credential whose time is up.
+func Expired(kind Kind, at time.Time) error {
+	if kind == JWT {
+		return refusal.New(refusal.Unauthenticated, "this JWT expired at %s; sign in again", at.UTC().Format(time.RFC3339))
+	}
+	return refusal.New(refusal.Unauthenticated, "this %s expired at %s; start a new one", kind, at.Format(time.RFC3339))
 }
 
 func find(ctx context.Context, from store.Reader, where string, args ...any) ([]*Credential, error) {

@@ -41,6 +41,15 @@ var (
 	Anyone     = Permission{Operator, Admin, Bridge, Auditor, Approver, Agent}
 )
 
+// Names lists the roles.
+func (p Permission) Names() []string {
+	names := make([]string, len(p))
+	for i, role := range p {
+		names[i] = string(role)
+	}
+	return names
+}
+
 // Actor is whom a call is made for.
 type Actor struct {
 	CompanyID string `json:"companyId,omitempty"`
@@ -49,15 +58,18 @@ type Actor struct {
 	RunID     string `json:"runId,omitempty"`
 	RoutineID string `json:"routineId,omitempty"`
 	IssueID   string `json:"issueId,omitempty"`
+	// Groups come only from a JWT. The policy adds those that list the agent.
+	Groups Groups `json:"groups,omitzero"`
 }
 
-// Kind tells a lasting token from a session.
+// Kind tells a lasting token from a session, and both from the provider's JWT.
 type Kind string
 
 // The kinds of credential.
 const (
 	Token   Kind = "token"
 	Session Kind = "session"
+	JWT     Kind = "jwt"
 )
 
 // Credential is what a token or a session's token stands for.
@@ -73,6 +85,8 @@ type Credential struct {
 	RevokedAt time.Time `json:"revokedAt,omitzero"`
 	// Parent is the agent's token that opened this session, and ends it when revoked.
 	Parent string `json:"parentId,omitempty"`
+	// Subject is who holds a JWT, or the agent's session that one opened, as the provider knows them.
+	Subject string `json:"subject,omitempty"`
 
 	// epoch is the company's when this was read. If that has moved on, it may be revoked.
 	epoch int64
@@ -81,8 +95,8 @@ type Credential struct {
 
 // Author names the holder in documents' history and in the log.
 func (c *Credential) Author() string {
-	if c.Role == Operator {
-		return string(Operator)
+	if c.ID == string(Operator) {
+		return c.ID
 	}
 	return string(c.Role) + " " + c.Name + " (" + c.ID + ")"
 }
@@ -92,11 +106,7 @@ func (c *Credential) Require(permission Permission) error {
 	if slices.Contains(permission, c.Role) {
 		return nil
 	}
-	roles := make([]string, len(permission))
-	for i, role := range permission {
-		roles[i] = string(role)
-	}
-	return refusal.New(refusal.Forbidden, "this token's role is %s; this needs one of: %s", c.Role, strings.Join(roles, ", "))
+	return refusal.New(refusal.Forbidden, "this token's role is %s; this needs one of: %s", c.Role, strings.Join(permission.Names(), ", "))
 }
 
 // Sees reports whether a company's objects exist, as far as this caller knows.
@@ -120,6 +130,8 @@ func (c *Credential) Company(named string) (string, error) {
 func (c *Credential) ActAs(claimed Actor) (Actor, error) {
 	if c.Role == Agent {
 		return c.Actor, nil
+	} else if claimed.Groups != "" {
+		return Actor{}, errClaimedGroups
 	}
 	var err error
 	if claimed.CompanyID, err = c.Company(claimed.CompanyID); err != nil {

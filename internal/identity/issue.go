@@ -3,6 +3,7 @@ package identity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -75,6 +76,8 @@ func (s *Service) OpenSession(by *Credential, request SessionRequest) (Issued, e
 	}
 	if _, err := by.Company(request.CompanyID); err != nil {
 		return Issued{}, err
+	} else if request.Groups != "" {
+		return Issued{}, errClaimedGroups
 	}
 	actor, err := by.ActAs(request.Actor)
 	if err != nil {
@@ -83,6 +86,9 @@ func (s *Service) OpenSession(by *Credential, request SessionRequest) (Issued, e
 	session := Credential{Kind: Session, Role: Agent, Name: actor.AgentID, Actor: actor}
 	session.RunID = cmp.Or(request.RunID, audit.NewID())
 	session.ExpiresAt = time.Now().UTC().Add(time.Duration(seconds) * time.Second)
+	if by.Kind == JWT && by.ExpiresAt.Before(session.ExpiresAt) {
+		session.ExpiresAt = by.ExpiresAt
+	}
 	if by.Role == Agent {
 		if by.Kind == Session {
 			return Issued{}, refusal.New(refusal.Forbidden, "a session cannot open another; use the agent's lasting token")
@@ -90,7 +96,7 @@ func (s *Service) OpenSession(by *Credential, request SessionRequest) (Issued, e
 		if cmp.Or(request.AgentID, by.AgentID) != by.AgentID || cmp.Or(request.ProjectID, by.ProjectID) != by.ProjectID || request.RoutineID+request.IssueID != "" {
 			return Issued{}, refusal.New(refusal.Forbidden, "an agent cannot choose its agentId, projectId, routineId or issueId; leave them out, or have an admin open the session")
 		}
-		session.Parent = by.ID
+		session.Parent, session.Subject = by.ID, by.Subject
 	}
 	return s.issue(by, session)
 }
@@ -116,19 +122,23 @@ func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
 	}
 	return issued, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
 		// Otherwise a token could outlive its revocation through what it issued meanwhile.
-		if by.Role != Operator {
+		if by.isRevocable() {
 			if issuers, err := find(context.Background(), tx, "id = $1", by.ID); err != nil {
 				return nil, err
-			} else if err := issuers[0].usable(); err != nil {
+			} else if err := issuers[0].Usable(); err != nil {
 				return nil, err
 			}
 		}
-		if err := tx.Exec("INSERT INTO credentials (id, company, kind, hash, parent, body, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-			c.ID, c.CompanyID, string(c.Kind), hash(issued.Secret), c.Parent, string(body), max(0, c.ExpiresAt.UnixMilli())); err != nil {
+		if err := errors.Join(c.insert(tx, c.CompanyID, hash(issued.Secret), body), c.noteGroups(tx)); err != nil {
 			return nil, err
 		}
 		return c.event("created", by)
 	})
+}
+
+func (c *Credential) insert(tx *store.Tx, company, hashed string, body []byte) error {
+	return tx.Exec("INSERT INTO credentials (id, company, kind, hash, parent, body, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+		c.ID, company, string(c.Kind), hashed, c.Parent, string(body), max(0, c.ExpiresAt.UnixMilli()))
 }
 
 // Revoke ends a credential, and the sessions that it opened as an agent.

@@ -34,6 +34,35 @@ func (d *differ) agentClasses() [][]string {
 	return classes(traits)
 }
 
+// member is an agent, or several alike, as the policy would be asked about it.
+type member struct {
+	id     string
+	groups identity.Groups
+	names  []string
+}
+
+// members adds an unlisted agent for each group that lists nobody: JWTs may fill it, and its changes must show.
+func (d *differ) members() (all []member) {
+	for _, class := range d.agentClasses() {
+		all = append(all, member{id: class[0], names: class})
+	}
+	empty := map[string]bool{}
+	for _, t := range []*tenants.Tenant{d.before, d.after} {
+		if t.Document == nil {
+			continue
+		}
+		for name, group := range t.Document.Groups {
+			empty[name] = empty[name] || len(group.Members) == 0
+		}
+	}
+	for name, isEmpty := range governance.InOrder(empty) {
+		if isEmpty {
+			all = append(all, member{Unlisted, identity.GroupsOf(name), []string{"jwt-group:" + name}})
+		}
+	}
+	return all
+}
+
 func (d *differ) projectClasses() [][]string {
 	traits := d.bound("project")
 	for i, t := range []*tenants.Tenant{d.before, d.after} {

@@ -32,6 +32,7 @@ type Diff struct {
 
 // Change holds for each of its agents in each of its projects.
 type Change struct {
+	// Agents also names, as jwt-group:NAME, those whom only a JWT puts in a group.
 	Agents []string `json:"agents"`
 	// Projects also names routines and issues, as routine:ID and issue:ID, where profiles are bound to them.
 	Projects []string `json:"projects"`
@@ -66,7 +67,7 @@ type differ struct {
 // Compare asks the policy about every agent in every project, under both documents.
 func Compare(ctx context.Context, before, after *tenants.Tenant) (Diff, error) {
 	d := &differ{before: before, after: after}
-	agents, projects := d.agentClasses(), d.settings()
+	agents, projects := d.members(), d.settings()
 	rows := make([][]Change, len(agents))
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(runtime.GOMAXPROCS(0))
@@ -85,16 +86,16 @@ func Compare(ctx context.Context, before, after *tenants.Tenant) (Diff, error) {
 	return Diff{widens, changes, objects}, nil
 }
 
-func (d *differ) changesOf(ctx context.Context, agents []string, settings []setting) (changes []Change, err error) {
+func (d *differ) changesOf(ctx context.Context, agents member, settings []setting) (changes []Change, err error) {
 	for _, class := range settings {
-		class.actor.AgentID = agents[0]
+		class.actor.AgentID, class.actor.Groups = agents.id, agents.groups
 		old, oldErr := d.before.Scope(class.actor)
 		next, nextErr := d.after.Scope(class.actor)
 		if err := cmp.Or(oldErr, nextErr, ctx.Err()); err != nil {
 			return nil, err
 		}
 		a, b := side{d.before, old}, side{d.after, next}
-		change := Change{Agents: agents, Projects: class.names, Gains: d.beyond(ctx, a, b), Loses: d.beyond(ctx, b, a)}
+		change := Change{Agents: agents.names, Projects: class.names, Gains: d.beyond(ctx, a, b), Loses: d.beyond(ctx, b, a)}
 		if change.Widens = !change.Gains.IsEmpty(); change.Widens || !change.Loses.IsEmpty() {
 			changes = append(changes, change)
 		}

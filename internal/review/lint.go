@@ -52,7 +52,7 @@ func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 	l.patterns(ctx)
 	for name, group := range governance.InOrder(l.Document.Groups) {
 		if len(group.Members) == 0 {
-			l.warn("groups."+name+".members", "is empty, so the group applies to nobody")
+			l.warn("groups."+name+".members", "is empty, so the group applies only to agents whose JWT names it")
 		}
 	}
 	return l.findings, ctx.Err()

@@ -16,6 +16,7 @@ import (
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/signon"
 )
 
 // Prefix starts every path of the console but "/".
@@ -46,6 +47,9 @@ type Console struct {
 	screens []*screen
 	tickets tickets
 	trends  *audit.Trends
+
+	publicURL string
+	signOn    *signon.Service
 }
 
 // New reads nothing until it is asked for a page.

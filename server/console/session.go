@@ -26,7 +26,8 @@ func (v *visit) setCookie(value ticket, seconds int) {
 }
 
 func (v *visit) overTLS() bool {
-	return v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:")
+	return v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") ||
+		strings.EqualFold(v.console.publicURL, "https://"+v.r.Host)
 }
 
 // resume authenticates the session's token anew, so that revoking it ends the session at once.
@@ -40,7 +41,7 @@ func (v *visit) resume() error {
 	if err != nil {
 		return err
 	}
-	caller, err := v.console.Authenticate(v.r, token)
+	caller, err := v.authenticate(token)
 	if err != nil {
 		return err
 	}
@@ -115,16 +116,18 @@ func (v *visit) followLink() error {
 	if err != nil {
 		return err
 	}
-	return v.startSession(token)
+	return v.startSession(token, v.Wanted())
 }
 
-func (v *visit) signIn() error { return v.startSession(strings.TrimSpace(v.r.PostForm.Get("token"))) }
+func (v *visit) signIn() error {
+	return v.startSession(strings.TrimSpace(v.r.PostForm.Get("token")), v.Wanted())
+}
 
-func (v *visit) startSession(token string) error {
+func (v *visit) startSession(token, next string) error {
 	if token == "" {
 		return invalid("paste a token to sign in")
 	}
-	caller, err := v.console.Authenticate(v.r, token)
+	caller, err := v.authenticate(token)
 	if err != nil {
 		return err
 	} else if !slices.Contains(people, caller.Role) {
@@ -135,13 +138,18 @@ func (v *visit) startSession(token string) error {
 		return err
 	}
 	v.setCookie(session, int(sessionTicket.lifetime.Seconds()))
-	v.redirect(v.Wanted())
+	v.redirect(next)
 	return nil
 }
 
-// Wanted is the page to go to after signing in. It is always one of a company's.
+// Wanted is the page to go to after signing in.
 func (v *visit) Wanted() string {
-	wanted, err := url.Parse(cmp.Or(v.r.PostForm.Get("next"), v.r.URL.RequestURI()))
+	return ownPage(cmp.Or(v.r.PostForm.Get("next"), v.r.URL.RequestURI()))
+}
+
+// ownPage is the address if it is one of a company's pages, and else the front page.
+func ownPage(address string) string {
+	wanted, err := url.Parse(address)
 	if err != nil {
 		return "/"
 	}

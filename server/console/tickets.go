@@ -54,9 +54,12 @@ type tickets struct {
 	db    *store.DB
 }
 
+func newTicket(lifetime time.Duration) ticket {
+	return ticket(strconv.FormatInt(time.Now().Add(lifetime).Unix(), 36) + "-" + rand.Text())
+}
+
 func (s tickets) issue(kind ticketKind, token string) (ticket, error) {
-	now := time.Now()
-	issued := ticket(strconv.FormatInt(now.Add(kind.lifetime).Unix(), 36) + "-" + rand.Text())
+	now, issued := time.Now(), newTicket(kind.lifetime)
 	box, err := secrets.NewBox(issued.derive("key"))
 	if err != nil {
 		return "", err

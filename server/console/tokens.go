@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -64,5 +65,5 @@ func showTokens(v *visit) (any, error) {
 	return struct {
 		Tokens  paged[*identity.Credential]
 		Clients []client
-	}{pageOf(v, "page", tokens, 20), clients(url, token)}, err
+	}{pageOf(v, "page", tokens, 20), clients(cmp.Or(v.console.publicURL, url), token)}, err
 }

@@ -33,6 +33,14 @@ CREATE TABLE credentials (
 CREATE INDEX credentials_by_company ON credentials (company, kind, expires_at);
 CREATE INDEX credentials_by_parent ON credentials (parent) WHERE parent <> '';
 
+-- The groups in each agent's latest JWT, for explanations. No call is decided by these.
+CREATE TABLE agent_groups (
+    company  TEXT NOT NULL,
+    agent_id TEXT NOT NULL,
+    names    TEXT NOT NULL,
+    PRIMARY KEY (company, agent_id)
+);
+
 -- Only body is hashed. The columns before it repeat parts of it, for filters.
 CREATE TABLE audit (
     company    TEXT NOT NULL,

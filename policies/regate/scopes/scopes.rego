@@ -29,6 +29,12 @@ groups contains name if {
 	input.actor.agentId in group.members
 }
 
+# A JWT names many groups that are none of regate's business.
+groups contains name if {
+	some name in input.actor.groups
+	document.groups[name]
+}
+
 # METADATA
 # description: The binding that the narrowest scope names. None is implied.
 choice := {"key": agent.projectKey, "by": sprintf("agents.%s.projectKey", [input.actor.agentId])} if {

@@ -1,0 +1,71 @@
+package identity
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
+)
+
+// Groups are those that a JWT names. They are one text, a name to a line, so that an Actor can be a map's key.
+type Groups string
+
+var errClaimedGroups = refusal.New(refusal.InvalidRequest, "groups cannot be claimed; they come from the governance document or the agent's JWT, so leave them out")
+
+// GroupsOf leaves out the names that no document could give a group.
+func GroupsOf(names ...string) Groups {
+	names = slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return NameProblem(name) != "" })
+	return Groups(strings.Join(slices.Compact(names), "\n"))
+}
+
+// Names are in order.
+func (g Groups) Names() []string {
+	return strings.FieldsFunc(string(g), func(r rune) bool { return r == '\n' })
+}
+
+// MarshalJSON writes a list.
+func (g Groups) MarshalJSON() ([]byte, error) { return json.Marshal(g.Names()) }
+
+// UnmarshalJSON reads a list.
+func (g *Groups) UnmarshalJSON(data []byte) error {
+	var names []string
+	err := json.Unmarshal(data, &names)
+	*g = GroupsOf(names...)
+	return err
+}
+
+// SignedOn returns the agents whose newest credential is a JWT, each with its groups.
+func (s *Service) SignedOn(ctx context.Context, company string) (map[string]Groups, error) {
+	rows, err := store.Query[[2]string]{
+		SQL:     "SELECT agent_id, names FROM agent_groups WHERE company = $1",
+		Columns: func(row *[2]string) []any { return []any{&row[0], &row[1]} },
+	}.All(ctx, s.db, company)
+	agents := map[string]Groups{}
+	for _, row := range rows {
+		agents[row[0]] = Groups(row[1])
+	}
+	return agents, err
+}
+
+// AsLastSeen gives an actor the groups of its newest credential. It is for explanations: a call has its own credential's.
+func (s *Service) AsLastSeen(ctx context.Context, actor Actor) (Actor, error) {
+	names, _, err := store.Column[string]("SELECT names FROM agent_groups WHERE company = $1 AND agent_id = $2").First(ctx, s.db, actor.CompanyID, actor.AgentID)
+	actor.Groups = Groups(names)
+	return actor, err
+}
+
+// noteGroups follows an agent's newest token or JWT.
+func (c *Credential) noteGroups(tx *store.Tx) error {
+	switch {
+	case c.Role != Agent || c.Kind == Session:
+		return nil
+	case c.Kind == Token:
+		return tx.Exec("DELETE FROM agent_groups WHERE company = $1 AND agent_id = $2", c.CompanyID, c.AgentID)
+	}
+	return tx.Exec("INSERT INTO agent_groups (company, agent_id, names) VALUES ($1, $2, $3) ON CONFLICT (company, agent_id) DO UPDATE SET names = $3",
+		c.CompanyID, c.AgentID, string(c.Groups))
+}

@@ -1,0 +1,92 @@
+package console
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/regate/regate/internal/identity"
+	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/signon"
+	"github.com/regate/regate/internal/strict"
+)
+
+const (
+	beginPath    = Prefix + "sign-on"
+	callbackPath = Prefix + "signed-on"
+
+	// The browser keeps all that a sign-in needs, so any replica can finish it, and a stranger makes us store nothing.
+	attemptCookie   = "regate-sign-on"
+	attemptLifetime = 10 * time.Minute
+
+	// This marks an ID token in a session. Tokens that are pasted or sent are trimmed, so none has it.
+	idTokenMark = " "
+)
+
+// ServeAt names the console's public URL and its provider, before it serves. Either may be missing.
+func (c *Console) ServeAt(publicURL string, provider *signon.Service) {
+	if c.publicURL, c.signOn = publicURL, provider; provider.SignsPeopleIn() {
+		c.handle("GET "+beginPath, (*visit).beginSignOn)
+		c.handle("GET "+callbackPath, (*visit).finishSignOn)
+	}
+}
+
+// SignOnLink is on the public URL, because that is where the provider's answer must find the cookie.
+func (v *visit) SignOnLink() string {
+	if !v.console.signOn.SignsPeopleIn() {
+		return ""
+	}
+	return v.console.publicURL + address(beginPath, url.Values{}, []string{"next", v.Wanted()})
+}
+
+func (v *visit) authenticate(token string) (*identity.Credential, error) {
+	if idToken, marked := strings.CutPrefix(token, idTokenMark); marked && v.console.signOn.SignsPeopleIn() {
+		return v.console.signOn.Person(v.ctx, idToken)
+	}
+	return v.console.Authenticate(v.r, token)
+}
+
+func (v *visit) attempt(secret ticket) signon.Attempt {
+	derive := func(purpose string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret.derive(purpose)))) }
+	return signon.Attempt{RedirectURL: v.console.publicURL + callbackPath, State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
+}
+
+func (v *visit) keepAttempt(kept url.Values, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: attemptCookie, Value: kept.Encode(), Path: callbackPath, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.overTLS(),
+	})
+}
+
+func (v *visit) beginSignOn() error {
+	secret := newTicket(attemptLifetime)
+	page, err := v.console.signOn.Begin(v.ctx, v.attempt(secret))
+	if err == nil {
+		v.keepAttempt(url.Values{"secret": {string(secret)}, "next": {ownPage(v.Get("next"))}}, int(attemptLifetime.Seconds()))
+		v.redirect(page)
+	}
+	return err
+}
+
+func (v *visit) finishSignOn() error {
+	var kept url.Values
+	if cookie, err := v.r.Cookie(attemptCookie); err == nil {
+		kept, _ = url.ParseQuery(cookie.Value) // what is malformed matches no state
+	}
+	secret := ticket(kept.Get("secret"))
+	attempt := v.attempt(secret)
+	if secret.expiry() <= time.Now().Unix() || subtle.ConstantTimeCompare([]byte(v.Get("state")), []byte(attempt.State)) != 1 {
+		return refusal.New(refusal.Unauthenticated, "this sign-in was not begun in this browser, or has expired; begin again")
+	}
+	if v.keepAttempt(nil, -1); v.Get("error") != "" {
+		return refusal.New(refusal.Unauthenticated, "the provider did not sign you in: it answered %s", strict.Quote(v.Get("error")))
+	}
+	idToken, err := v.console.signOn.Finish(v.ctx, attempt, v.Get("code"))
+	if err != nil {
+		return err
+	}
+	return v.startSession(idTokenMark+idToken, ownPage(kept.Get("next")))
+}

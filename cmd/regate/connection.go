@@ -67,7 +67,7 @@ func (a *app) connection() *cobra.Command {
 				table(found["templates"], "No stdio server may run on this host.", "TEMPLATE\tNETWORK", func(t admin.Template) []any { return []any{t.TemplateID, t.Network} })
 			})
 		})
-	return group("connection", "Connect other MCP servers", a.addConnection(), show, a.checkConnection(), set, templates,
+	return group("connection", "Connect other MCP servers", a.addConnection(), show, a.checkConnection(), a.logIn(), set, templates,
 		change("enable", "Let agents use a connection. This reviews its first catalog, destructive tools aside", http.MethodPatch, map[string]bool{"enabled": true}),
 		change("disable", "Stop a connection's next call, and all after it", http.MethodPatch, map[string]bool{"enabled": false}),
 		change("remove", "Archive a connection. Its history stays", http.MethodDelete, nil))

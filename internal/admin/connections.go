@@ -85,6 +85,9 @@ func (s *Service) SaveConnection(ctx context.Context, by *identity.Credential, c
 		err = s.checkConnection(t, saved, id == "" || saved.Enabled)
 		save(edit, toolset.Connections, verb, saved.ID, saved)
 		noteEnabled(edit, t.Tools(), saved)
+		if login := t.Toolset.Secrets[old.LoginID()]; login != nil && (login.ID != saved.LoginID() || !saved.NeedsLogin() || saved.Status == toolset.Archived) {
+			s.dropSecret(edit, login)
+		}
 		return err
 	})
 	if err != nil {

@@ -28,6 +28,8 @@ func (s *Service) SaveSecret(ctx context.Context, by *identity.Credential, compa
 		old := t.Toolset.Secrets[id]
 		if id != "" && old == nil {
 			return noSuch(toolset.Secrets, id)
+		} else if old != nil && old.LoginOf != "" {
+			return refusal.New(refusal.Conflict, "this secret holds a connection's login; replace it with `regate connection login`")
 		}
 		if saved, err = s.putSecret(edit, company, old, request); err != nil {
 			return err
@@ -61,12 +63,16 @@ func (s *Service) DeleteSecret(ctx context.Context, by *identity.Credential, com
 		if old = t.Toolset.Secrets[id]; old == nil {
 			return noSuch(toolset.Secrets, id)
 		}
-		edit.Delete(toolset.Secrets.Kind(id))
-		edit.Record("secret.deleted", "", map[string]any{"id": id, "name": old.Name})
-		edit.Also(func(tx *store.Tx) error { return s.Upstreams.Vault.Delete(tx, company, id) })
+		s.dropSecret(edit, old)
 		return nil
 	})
 	return old, err
+}
+
+func (s *Service) dropSecret(edit *tenants.Edit, secret *toolset.Secret) {
+	edit.Delete(toolset.Secrets.Kind(secret.ID))
+	edit.Record("secret.deleted", "", map[string]any{"id": secret.ID, "name": secret.Name})
+	edit.Also(func(tx *store.Tx) error { return s.Upstreams.Vault.Delete(tx, secret.CompanyID, secret.ID) })
 }
 
 // Webhook returns where a company's announcements go.

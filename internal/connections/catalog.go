@@ -93,7 +93,7 @@ func (s *Service) Refresh(ctx context.Context, company, connectionID, author str
 			state.setHealth(Faulty, failure.Message)
 			return failure
 		}
-		store(edit, c, t.Tools().Catalogs[c.ID], found)
+		keepCatalog(edit, c, t.Tools().Catalogs[c.ID], found)
 		return nil
 	})
 	if err == nil && found.Quarantined != nil {
@@ -114,7 +114,7 @@ func (s *Service) freshInstructions(ctx context.Context, route *Route, otherwise
 	return clean.text(text)
 }
 
-func store(edit *tenants.Edit, c *toolset.Connection, before *toolset.Catalog, found toolset.Discovery) {
+func keepCatalog(edit *tenants.Edit, c *toolset.Connection, before *toolset.Catalog, found toolset.Discovery) {
 	if before != nil && *before == found.Catalog && found.Changed == nil {
 		return
 	}

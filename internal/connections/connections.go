@@ -23,6 +23,7 @@ import (
 	"github.com/regate/regate/internal/redact"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/secrets"
+	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/tenants"
 	"github.com/regate/regate/internal/toolset"
 	"github.com/regate/regate/internal/upstream"
@@ -34,6 +35,7 @@ type Service struct {
 	Templates map[string]config.Template
 
 	settings   config.Config
+	db         *store.DB
 	tenants    *tenants.Registry
 	log        *audit.Log
 	logger     zerolog.Logger
@@ -54,6 +56,7 @@ func New(settings config.Config, registry *tenants.Registry, vault secrets.Vault
 		Vault: vault, Templates: fixtures.Templates(settings.StdioTemplates),
 		settings: settings, tenants: registry, log: log, logger: logger, client: upstream.NewClient(settings.UpstreamNetworks()),
 	}
+	s.db, _ = vault.DB.(*store.DB)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.supervisor = upstream.NewSupervisor(s.client, settings.Limits, upstream.Events{ListChanged: s.refreshSoon, Failed: s.failed})
 	s.work.Go(s.refreshOnTimer)
@@ -75,12 +78,16 @@ func (s *Service) Secrets(ctx context.Context, t *tenants.Tenant) (redact.Secret
 	}
 	return tenants.Memo(t, key{}, func() (redact.Secrets, error) {
 		var values []string
-		for id := range t.Toolset.Secrets {
+		for id, secret := range t.Toolset.Secrets {
 			value, err := s.Vault.Get(context.WithoutCancel(ctx), t.ID, id)
 			if err != nil {
 				return redact.Secrets{}, err
 			}
-			values = append(values, string(value))
+			if secret.LoginOf != "" {
+				values = append(values, secretsOfLogin(value)...)
+			} else {
+				values = append(values, string(value))
+			}
 		}
 		return redact.NewSecrets(values), nil
 	})

@@ -18,17 +18,34 @@ import (
 type tokenSource struct {
 	fingerprint string
 	client      *http.Client
-	fetch       func(context.Context) (*oauth2.Token, error)
+	fetch       fetcher
 
 	turn    chan struct{} // a lock that a caller can stop waiting for
 	current *oauth2.Token
 	secrets atomic.Pointer[redact.Secrets]
 }
 
+type fetcher func(ctx context.Context, rejected string) (*oauth2.Token, error)
+
 func (s *Service) tokenSource(ctx context.Context, route *Route) (*tokenSource, error) {
 	entry, _ := s.tokens.Load(route.Key)
 	if known, ok := entry.(*tokenSource); ok && known.fingerprint == route.Fingerprint {
 		return known, nil
+	}
+	fetch, err := s.fetcher(ctx, route)
+	if err != nil {
+		return nil, err
+	}
+	source := &tokenSource{fingerprint: route.Fingerprint, client: s.client, fetch: fetch, turn: make(chan struct{}, 1)}
+	s.tokens.Store(route.Key, source)
+	return source, nil
+}
+
+func (s *Service) fetcher(ctx context.Context, route *Route) (fetcher, error) {
+	if c := route.connection; c.NeedsLogin() {
+		return func(ctx context.Context, rejected string) (*oauth2.Token, error) {
+			return s.sharedToken(ctx, c, rejected)
+		}, nil
 	}
 	settings := route.connection.OAuth
 	secret, err := s.secret(ctx, route.tenant, settings.SecretRef, "oauth")
@@ -39,9 +56,7 @@ func (s *Service) tokenSource(ctx context.Context, route *Route) (*tokenSource, 
 	if settings.Resource != "" {
 		grant.EndpointParams = url.Values{"resource": {settings.Resource}}
 	}
-	source := &tokenSource{fingerprint: route.Fingerprint, client: s.client, fetch: grant.Token, turn: make(chan struct{}, 1)}
-	s.tokens.Store(route.Key, source)
-	return source, nil
+	return func(ctx context.Context, _ string) (*oauth2.Token, error) { return grant.Token(ctx) }, nil
 }
 
 // Token returns a valid token other than rejected.
@@ -55,11 +70,9 @@ func (t *tokenSource) Token(ctx context.Context, rejected string) (string, error
 	if t.current.Valid() && t.current.AccessToken != rejected {
 		return t.current.AccessToken, nil
 	}
-	token, err := t.fetch(context.WithValue(ctx, oauth2.HTTPClient, t.client))
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its body could hold anything
-		return "", fmt.Errorf("its OAuth server answered HTTP %d %.50s; check the client's id and secret", refused.Response.StatusCode, refused.ErrorCode)
-	} else if err != nil {
-		return "", err
+	token, err := t.fetch(context.WithValue(ctx, oauth2.HTTPClient, t.client), rejected)
+	if err != nil {
+		return "", withoutBody(err)
 	}
 	known := []string{token.AccessToken}
 	if t.current != nil {
@@ -68,6 +81,14 @@ func (t *tokenSource) Token(ctx context.Context, rejected string) (string, error
 	t.current = token
 	t.secrets.Store(new(redact.NewSecrets(known)))
 	return token.AccessToken, nil
+}
+
+// withoutBody keeps of an OAuth server's refusal only its code, because the rest could hold anything.
+func withoutBody(err error) error {
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return fmt.Errorf("its OAuth server answered HTTP %d %.50s; check the client's id and secret", refused.Response.StatusCode, refused.ErrorCode)
+	}
+	return err
 }
 
 func (t *tokenSource) issued() redact.Secrets {

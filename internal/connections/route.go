@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/net/http/httpguts"
@@ -58,10 +59,16 @@ func (s *Service) Route(t *tenants.Tenant, c *toolset.Connection, agentID string
 		for _, ref := range route.refs {
 			use(ref.SecretRef, ref.Key)
 		}
-		if c.OAuth != nil {
+		var loggedIn time.Time // not the login's version, or each renewal would end the sessions
+		switch login := t.Toolset.Secrets[c.LoginID()]; {
+		case c.NeedsLogin() && login == nil:
+			route.MissingSecret = "its login (`regate connection login " + c.Key + "`)"
+		case c.NeedsLogin():
+			loggedIn = login.CreatedAt
+		case c.OAuth != nil:
 			use(c.OAuth.SecretRef, "oauth")
 		}
-		state, _ := json.Marshal([]any{c.TransportConfig, route.refs, c.OAuth, versions}) // it was decoded from JSON
+		state, _ := json.Marshal([]any{c.TransportConfig, route.refs, c.OAuth, versions, loggedIn}) // it was decoded from JSON
 		route.Target = upstream.Target{
 			Key: key, Stdio: c.Transport == toolset.LocalStdio, Fingerprint: fmt.Sprintf("%x", sha256.Sum256(state)),
 			Resolve: func(ctx context.Context) (upstream.Endpoint, error) { return s.resolve(ctx, route) },

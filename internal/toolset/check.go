@@ -101,9 +101,28 @@ func (c *ConnectionSpec) checkCredentials(found *governance.Problems, known *Set
 		}
 	}
 	if c.OAuth != nil {
-		CheckURL(found, "oauth.tokenUrl", c.OAuth.TokenURL)
-		found.Name("oauth.clientId", fmt.Sprintf("%.100s", c.OAuth.ClientID))
-		known.CheckSecret(found, "oauth", c.OAuth.SecretRef)
+		c.OAuth.check(found, known)
+	}
+}
+
+func (o *OAuth) check(found *governance.Problems, known *Set) {
+	found.OneOf("oauth.grant", cmp.Or(o.Grant, ClientCredentials), ClientCredentials, AuthorizationCode)
+	consented, hasSecret := o.Grant == AuthorizationCode, o.SecretRef != SecretRef{}
+	if !consented || hasSecret {
+		found.Name("oauth.clientId", fmt.Sprintf("%.100s", o.ClientID))
+		known.CheckSecret(found, "oauth", o.SecretRef)
+	}
+	switch {
+	case !consented && o.Issuer != "":
+		found.Add("oauth.issuer", "is only for the grant %s", AuthorizationCode)
+	case !consented:
+		CheckURL(found, "oauth.tokenUrl", o.TokenURL)
+	case o.TokenURL != "":
+		found.Add("oauth.tokenUrl", "is only for the grant %s; here it is discovered", ClientCredentials)
+	case o.Issuer != "":
+		CheckURL(found, "oauth.issuer", o.Issuer)
+	case hasSecret:
+		found.Add("oauth.issuer", "is required with a client's secret, or the server could have that sent anywhere")
 	}
 }
 
@@ -136,7 +155,7 @@ func (s *Set) CheckSecret(found *governance.Problems, field string, ref SecretRe
 	switch {
 	case (ref.SecretID == "") == (ref.SecretName == ""):
 		found.Add(field, "needs either secretId or secretName")
-	case ref.SecretID != "" && s.Secrets[ref.SecretID] == nil:
+	case ref.SecretID != "" && s.Secret(ref) == nil:
 		found.Add(field+".secretId", "%s is not one of the company's secrets", strict.Quote(ref.SecretID))
 	}
 }

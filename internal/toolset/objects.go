@@ -125,10 +125,19 @@ type CredentialRef struct {
 	AgentID string `json:"agentId,omitempty"`
 }
 
-// OAuth gets access tokens with client credentials.
+// The ways in which a connection gets access tokens.
+const (
+	ClientCredentials = "client_credentials"
+	AuthorizationCode = "authorization_code"
+)
+
+// OAuth gets access tokens with client credentials or, under AuthorizationCode, with a person's consent.
 type OAuth struct {
-	TokenURL  string `json:"tokenUrl"`
-	ClientID  string `json:"clientId"`
+	Grant string `json:"grant,omitempty"`
+	// Issuer takes the place of the one that the server names.
+	Issuer    string `json:"issuer,omitempty"`
+	TokenURL  string `json:"tokenUrl,omitempty"`
+	ClientID  string `json:"clientId,omitempty"`
 	SecretRef `json:",inline"`
 	Scopes    []string `json:"scopes,omitzero"`
 	Resource  string   `json:"resource,omitempty"`
@@ -140,6 +149,18 @@ type Secret struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
 	Version     int    `json:"version"`
+	// LoginOf is the connection whose tokens these are. Nothing else can refer to them.
+	LoginOf string `json:"loginOf,omitempty"`
+}
+
+// NeedsLogin reports whether the connection's tokens come from a person's consent.
+func (c *ConnectionSpec) NeedsLogin() bool {
+	return c.OAuth != nil && c.OAuth.Grant == AuthorizationCode
+}
+
+// LoginID is the id of the secret that holds those tokens. They do not follow the connection to another URL.
+func (c *Connection) LoginID() string {
+	return DerivedID("login", c.CompanyID, c.ID, c.TransportConfig.URL)
 }
 
 // Webhook is told of each new action request and quarantine.

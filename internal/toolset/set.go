@@ -127,10 +127,9 @@ func (s *Set) ConnectionByKey(key string) *Connection {
 
 // Secret returns the one that a reference names, or nil.
 func (s *Set) Secret(ref SecretRef) *Secret {
-	if ref.SecretID != "" {
-		return s.Secrets[ref.SecretID]
-	}
-	return Find(s.Secrets, func(secret *Secret) bool { return secret.Name == ref.SecretName })
+	return Find(s.Secrets, func(secret *Secret) bool {
+		return secret.LoginOf == "" && (secret.ID == ref.SecretID || ref.SecretID == "" && secret.Name == ref.SecretName)
+	})
 }
 
 // AllPolicies lists the policies and the trust rules in the order in which they are reported.
@@ -161,5 +160,5 @@ func (c *Connection) CredentialsOf(agentID string) (refs []CredentialRef, lackin
 // Uses reports whether a connection refers to a secret.
 func (c *Connection) Uses(secret *Secret) bool {
 	names := func(ref SecretRef) bool { return ref.SecretID == secret.ID || ref.SecretName == secret.Name }
-	return c.OAuth != nil && names(c.OAuth.SecretRef) || slices.ContainsFunc(c.CredentialRefs, func(ref CredentialRef) bool { return names(ref.SecretRef) })
+	return secret.LoginOf == c.ID || c.OAuth != nil && names(c.OAuth.SecretRef) || slices.ContainsFunc(c.CredentialRefs, func(ref CredentialRef) bool { return names(ref.SecretRef) })
 }

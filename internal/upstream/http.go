@@ -35,7 +35,7 @@ type statusError int
 func (s statusError) Error() string {
 	text := fmt.Sprintf("it answered HTTP %d %s", int(s), http.StatusText(int(s)))
 	if s == http.StatusUnauthorized || s == http.StatusForbidden {
-		text += "; check the connection's credentials"
+		text += "; check the connection's credentials or, if it needs a person's consent, run `regate connection login`"
 	}
 	return text
 }

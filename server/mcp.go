@@ -23,6 +23,9 @@ import (
 	"github.com/regate/regate/internal/telemetry"
 )
 
+// StdioHeader marks the messages of `regate mcp`, whose client has no HTTP headers to repeat arguments in.
+const StdioHeader = "Regate-Stdio"
+
 // mcpDoor answers tools/list and tools/call itself, so that results stay raw and every
 // attempt is recorded. mcp-go, which has no tools here, negotiates and answers the rest.
 type mcpDoor struct {
@@ -76,7 +79,9 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 		}()
 	}
 	if fault == nil && message.Method == string(mcp.MethodToolsCall) {
-		return d.call(r, message)
+		if fault = d.checkMirrored(r, message); fault == nil {
+			return d.call(r, message)
+		}
 	}
 	if r.caller, err = d.Gateway.Identities.Confirm(r.ctx, r.caller); err != nil {
 		return err
@@ -95,6 +100,25 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 	r.Request().Body = io.NopCloser(bytes.NewReader(body))
 	r.Request().Header.Set("Content-Type", "application/json")
 	d.protocol.ServeHTTP(r.Response(), r.Request().WithContext(context.WithValue(r.ctx, requestKey{}, r)))
+	return nil
+}
+
+// checkMirrored keeps a proxy that routes by a tool's x-mcp-header from seeing other values than the policy does.
+func (d *mcpDoor) checkMirrored(r *request, message mcpMessage) *jsonrpc.Error {
+	header := r.Request().Header
+	if !message.modern || header.Get(StdioHeader) != "" {
+		return nil
+	}
+	mirrored := d.Gateway.Mirrored(r.ctx, r.caller, r.claims(identity.Actor{}), message.params.Name)
+	if mirrored == nil {
+		return nil
+	}
+	lookup := func(name string) (string, bool) {
+		return strings.Join(header.Values(name), ", "), header.Values(name) != nil
+	}
+	if err := mcp.ValidateParamHeadersWithBindings(lookup, mirrored, fmt.Appendf(nil, `{"arguments":%s}`, message.params.Arguments)); err != nil {
+		return fault(mcp.HEADER_MISMATCH, err.Error())
+	}
 	return nil
 }
 
@@ -136,6 +160,7 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	}
 	decision, result, err := d.Gateway.Call(ctx, call)
 	var reply []byte
+	status := http.StatusOK
 	switch rejected, fromServer := errors.AsType[*jsonrpc.Error](err); {
 	case err == nil:
 		reply = message.reply(result)
@@ -143,6 +168,9 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 		return err
 	case fromServer && refusal.Is(err, refusal.UpstreamError):
 		reply = jsonrpc.Message{ID: message.ID, Error: rejected}.Encode()
+		if message.modern && rejected.Code == mcp.MISSING_REQUIRED_CLIENT_CAPABILITY {
+			status = http.StatusBadRequest
+		}
 	default:
 		reply = message.reply(d.refusalResult(err, decision))
 	}
@@ -150,7 +178,7 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 		sendEvent(r, reply)
 		return nil
 	}
-	return writeRaw(r, http.StatusOK, reply)
+	return writeRaw(r, status, reply)
 }
 
 const eventStream = "text/event-stream"

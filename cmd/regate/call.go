@@ -32,7 +32,7 @@ func (a *app) mcp() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			relay := client.Relay{Client: service, Header: http.Header{}, Out: os.Stdout}
+			relay := client.Relay{Client: service, Header: http.Header{server.StdioHeader: {"1"}}, Out: os.Stdout}
 			if here, err := existingFolder("."); err == nil {
 				root := checkout.Root(here)
 				relay.Header.Set(server.WorkdirHeader, url.PathEscape(root))

@@ -6,7 +6,7 @@ REGISTRY_VERSION := 3.1.5
 OPA := $(TOOLS)/bin/opa
 NODE_MODULES := test/node_modules/.package-lock.json
 
-.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip lint bench tools codegraph
+.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-alerts conformance lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
@@ -48,6 +48,14 @@ soak: codegraph
 test-paperclip:
 	plugin/test/run
 
+# Needs Prometheus's promtool on PATH.
+test-alerts:
+	promtool check rules --lint-fatal deploy/alerts.yaml
+	promtool test rules deploy/alerts_test.yaml
+
+conformance: codegraph test/conformance/node_modules/.package-lock.json
+	go test -tags conformance -count 1 -v ./test/conformance
+
 # Needs golangci-lint and regal on PATH.
 lint: $(NODE_MODULES)
 	go mod tidy -diff
@@ -66,8 +74,8 @@ tools: codegraph $(NODE_MODULES) $(TOOLS)/opa-$(OPA_VERSION) $(TOOLS)/bin/regist
 codegraph: build
 	bin/regate doctor --install --data $(TOOLS)
 
-$(NODE_MODULES): test/package.json test/package-lock.json
-	cd test && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
+%/node_modules/.package-lock.json: %/package.json %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 
 $(TOOLS)/opa-$(OPA_VERSION):
 	mkdir -p $(TOOLS)/bin && rm -f $(OPA) $(TOOLS)/opa-*

@@ -1,0 +1,17 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"path/filepath"
+	"testing"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// node runs a package's script on CodeGraph's Node, which is new enough for the suite whatever the host has.
+func node(t *testing.T, script string, args ...string) h.Result {
+	t.Helper()
+	program := filepath.Join(filepath.Dir(h.CodeGraph(t)), "..", "node")
+	return h.Command{Path: program, Args: append([]string{h.Root("test", "conformance", "node_modules", script)}, args...)}.Run(t)
+}

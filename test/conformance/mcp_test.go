@@ -1,0 +1,115 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// notOffered are the scenarios of the capabilities that regate does not declare, or does not use in a client.
+var notOffered = []string{
+	"resources-*", "sep-2164-resource-not-found", "prompts-*", "completion-complete", "logging-set-level", "tools-call-with-logging",
+	"tools-call-sampling", "tools-call-elicitation", "elicitation-*", "input-required-result-*",
+}
+
+// excused are the checks that concern such a capability, or a session, in a scenario that otherwise counts.
+var excused = map[string]string{
+	"sep-2549-prompts-list-caching-hints": "FAILURE", "sep-2549-resources-list-caching-hints": "FAILURE",
+	"sep-2549-resources-templates-list-caching-hints": "FAILURE",
+	"server-sse-multiple-streams-session":             "WARNING", "server-sse-polling-session": "WARNING",
+}
+
+func TestEveryScenarioOfADeclaredCapabilityPasses(t *testing.T) {
+	const release, next = "@modelcontextprotocol/conformance", "conformance-next"
+	docs := h.Read(t, h.Root("docs", "standards.md"))
+	for _, pattern := range notOffered {
+		h.Contains(t, docs, "`"+pattern+"`")
+	}
+	for _, run := range []struct {
+		suite, revision string
+		scenarios       int
+	}{{release, "2025-11-25", 14}, {next, "2025-06-18", 11}, {next, "2025-11-25", 15}, {next, "2026-07-28", 15}} {
+		t.Run(path.Base(run.suite)+" "+run.revision, func(t *testing.T) {
+			fixture, results := newFixture(t), h.Dir(t)
+			// It exits with 1 for the scenarios that are not offered, so its files are the verdict.
+			ran := node(t, run.suite+"/dist/index.js", "server", "--url", door(t, fixture), "--suite", "all", "--spec-version", run.revision, "-o", results)
+			offered := judge(t, results)
+			if t.Logf("%d scenarios: %v", len(offered), offered); len(offered) != run.scenarios {
+				t.Errorf("%d scenarios should have run\n%.2000s", run.scenarios, ran.Stderr)
+			}
+			for _, scenario := range offered {
+				h.Contains(t, docs, "`"+scenario+"`")
+			}
+			// A refusal is a text and an error too, so the suite would take one for these tools' answers.
+			var called string
+			for _, call := range fixture.Got("tools/call") {
+				called += " " + call.Str("params.name")
+			}
+			h.Contains(t, called, "test_simple_text", "test_error_handling")
+		})
+	}
+}
+
+var resultFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
+
+// judge reports each bad check in the scenarios that count, and returns their names.
+func judge(t *testing.T, results string) (offered []string) {
+	files, err := filepath.Glob(filepath.Join(results, "*", "checks.json"))
+	h.Check(t, err)
+	for _, file := range files {
+		scenario := resultFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1]
+		if slices.ContainsFunc(notOffered, func(pattern string) bool { matches, _ := path.Match(pattern, scenario); return matches }) {
+			continue
+		}
+		offered = append(offered, scenario)
+		for _, check := range h.Parse([]byte(h.Read(t, file))).List("") {
+			if status := check.Str("status"); (status == "FAILURE" || status == "WARNING") && excused[check.Str("id")] != status {
+				t.Errorf("%s: %s of %s: %s %.500s", scenario, status, check.Str("id"), check.Str("errorMessage"), check.Str("details"))
+			}
+		}
+	}
+	return offered
+}
+
+// door serves regate in front of the fixture, through a proxy for the two things that the suite cannot do:
+// send a token, and find a tool whose listed name has a prefix. Host and Origin reach regate as the suite sent them.
+func door(t *testing.T, fixture *h.Upstream) string {
+	s := h.Start(t, h.Config{"allowedUpstreamNetworks": h.Loopback})
+	s.Connection("acme", "fixture", fixture.URL)
+	s.Profile("acme", "all", "company", "")
+	agent := s.Agent("acme", "suite")
+	greeting := agent.MCP("initialize", h.Object{"protocolVersion": "2025-11-25", "capabilities": h.Object{}, "clientInfo": h.Object{"name": "test", "version": "1"}})
+	h.Equal(t, "the capabilities, on which notOffered depends", greeting.Str("result.capabilities"), `{"tools":{}}`)
+	target, err := url.Parse(*s.URL)
+	h.Check(t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{ModifyResponse: dropPrefix, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.Host = r.In.Host
+		r.Out.Header.Set("Authorization", "Bearer "+agent.Token)
+	}})
+	t.Cleanup(proxy.Close)
+	return proxy.URL + "/mcp"
+}
+
+func dropPrefix(answer *http.Response) error {
+	if answer.Header.Get("Content-Type") != "application/json" {
+		return nil
+	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	answer.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(`"name":"fixture__`), []byte(`"name":"`))))
+	answer.Header.Del("Content-Length")
+	return err
+}

@@ -187,11 +187,13 @@ func ruleOperations() map[string]operation {
 func serviceOperations() map[string]operation {
 	const log, archive = "/api/tool-gateway/audit", media("application/gzip")
 	return map[string]operation{
-		"GET " + log:              {id: "listEvents", summary: "List audit events, newest first", answer: []audit.Element{}},
-		"GET " + log + "/reads":   {id: "listReads", summary: "List the files that were served", answer: []admin.Read{}},
-		"GET " + log + "/export":  {id: "exportEvents", summary: "Export the chain as JSON Lines", answer: media("application/jsonl")},
-		"GET " + log + "/verify":  {id: "verifyChains", summary: "Verify the chain", answer: []audit.Report{}},
-		"GET " + log + "/:id/why": {id: "explainEvent", summary: "Show an event's rules and their authors", answer: admin.Why{}},
+		"GET " + log:                 {id: "listEvents", summary: "List audit events, newest first", answer: []audit.Element{}},
+		"GET " + log + "/reads":      {id: "listReads", summary: "List the files that were served", answer: []admin.Read{}},
+		"GET " + log + "/export":     {id: "exportEvents", summary: "Export the chain as JSON Lines", answer: media("application/jsonl")},
+		"GET " + log + "/verify":     {id: "verifyChains", summary: "Verify the chain", answer: []audit.Report{}},
+		"GET " + log + "/checkpoint": {id: "getCheckpoint", summary: "Sign the chain's head", answer: audit.Checkpoint{}},
+		"GET " + log + "/public-key": {id: "getAuditKey", summary: "Show the key that checks checkpoints", answer: AuditKey{}},
+		"GET " + log + "/:id/why":    {id: "explainEvent", summary: "Show an event's rules and their authors", answer: admin.Why{}},
 		"GET " + tools + "/runs/:runId/decisions": {
 			id: "listRunDecisions", summary: "List a run's decisions, oldest first", answer: fields{"runId": "", "decisions": []audit.Element{}, "hasEarlier": false},
 		},

@@ -191,4 +191,5 @@ func (w *world) tourLog(*testing.T) {
 		w.read(log + "/" + event.Str("id") + "/why")
 	}
 	w.read(log+"?companyId=acme", log+"/reads?companyId=acme", log+"/export?companyId=acme", log+"/verify", acme("/tools/runs/run-1/decisions"))
+	w.read(log+"/checkpoint", log+"/public-key")
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/internal/admin"
@@ -78,7 +79,7 @@ func callOperations() map[string]operation {
 func companyOperations() map[string]operation {
 	document, ifMatch, suspension := governance.Document{}, []string{"If-Match"}, fields{"agentId": "", "suspended": false}
 	return map[string]operation{
-		"GET /api/identity":                          {id: "getIdentity", summary: "Show the caller", answer: identity.Credential{}},
+		"GET /api/identity":                          {id: "getIdentity", summary: "Show the caller", answer: Identity{}},
 		"POST /api/console/links":                    {id: "createConsoleLink", summary: "Make a one-time link into the console", answer: console.Link{}},
 		"GET /api/tokens":                            {id: "listTokens", summary: "List tokens", answer: []identity.Issued{}},
 		"POST /api/tokens":                           {id: "issueToken", summary: "Issue a token, which is shown once", body: identity.TokenRequest{}, needs: []string{"role"}, status: created, answer: identity.Issued{}},
@@ -122,6 +123,8 @@ func connectionOperations() map[string]operation {
 		"GET " + one:                          {id: "getConnection", summary: "Read a connection", answer: connection},
 		"PATCH " + one:                        {id: "changeConnection", summary: "Change a connection", body: toolset.ConnectionSpec{}, answer: connection},
 		"DELETE " + one:                       {id: "archiveConnection", summary: "Archive a connection", answer: connection},
+		"POST " + one + "/login":              {id: "beginLogin", summary: "Begin a person's OAuth login", body: connections.LoginRequest{}, needs: []string{"redirectUri"}, answer: connections.Invitation{}},
+		"POST " + one + "/login/finish":       {id: "finishLogin", summary: "Finish a login with its code", body: connections.Consent{}, needs: []string{"state", "code"}, answer: connection},
 		"POST " + one + "/health-check":       {id: "checkConnection", summary: "Check a connection's health", answer: fields{"connection": connection}},
 		"GET " + one + "/catalog":             {id: "getCatalog", summary: "Read a connection's catalog", answer: admin.Catalog{}},
 		"POST " + one + "/catalog/refresh":    {id: "refreshCatalog", summary: "Ask the server for its tools", answer: admin.Catalog{}},
@@ -208,5 +211,7 @@ func serviceOperations() map[string]operation {
 		"GET /metrics":                           {id: "getMetrics", summary: "Scrape Prometheus metrics", answer: media("text/plain")},
 		"GET /api/openapi.json":                  {id: "getOpenAPI", summary: "Read this document", answer: anyObject},
 		"GET /.well-known/authzen-configuration": {id: "getAuthZENConfiguration", summary: "Find the AuthZEN endpoints", answer: decisionPoint{}},
+		"GET " + resourceMetadata:                {id: "getAPIResource", summary: "Find the issuer of JWTs for the API", answer: oauthex.ProtectedResourceMetadata{}},
+		"GET " + resourceMetadata + "/mcp":       {id: "getMCPResource", summary: "Find the issuer of JWTs for the MCP door", answer: oauthex.ProtectedResourceMetadata{}},
 	}
 }

@@ -27,6 +27,9 @@ func (g Groups) Names() []string {
 	return strings.FieldsFunc(string(g), func(r rune) bool { return r == '\n' })
 }
 
+// JSONShape is what the OpenAPI document describes.
+func (g Groups) JSONShape() any { return g.Names() }
+
 // MarshalJSON writes a list.
 func (g Groups) MarshalJSON() ([]byte, error) { return json.Marshal(g.Names()) }
 

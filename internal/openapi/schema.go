@@ -77,6 +77,9 @@ func (s Schemas) ofType(t reflect.Type) Object {
 	case reflect.Pointer:
 		return s.ofType(t.Elem())
 	case reflect.String:
+		if written, ok := reflect.Zero(t).Interface().(interface{ JSONShape() any }); ok {
+			return s.Of(written.JSONShape())
+		}
 		return Object{"type": "string"}
 	case reflect.Bool:
 		return Object{"type": "boolean"}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/regate/regate/internal/admin"
 	h "github.com/regate/regate/test/harness"
+	"github.com/regate/regate/test/signon/provider"
 )
 
 func TestTheDocumentDescribesEveryRoute(t *testing.T) {
@@ -41,9 +42,10 @@ func TestTheDocumentDescribesEveryRoute(t *testing.T) {
 }
 
 func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
-	keys := newKeys(t)
-	w := newWorld(t, h.Config{"bundle": h.Object{"publicKey": filepath.Join(keys, "public.pem")}})
+	keys, p := newKeys(t), provider.New(t).Start()
+	w := newWorld(t, h.Config{"bundle": h.Object{"publicKey": filepath.Join(keys, "public.pem")}, "publicUrl": p.PublicURL, "oidc": p.Config()["oidc"]})
 	inspector := inspect(t, w.Service)
+	w.tourSignOn(p)
 	for _, tour := range []func(*testing.T){w.tourGovernance, w.tourCalls, w.tourRules, w.tourApprovals, w.tourRuntime, w.tourConnections, w.tourTokens, w.tourLog} {
 		tour(t)
 	}
@@ -183,6 +185,15 @@ func (w *world) tourTokens(*testing.T) {
 	w.admin.Post("/api/console/links", nil).OK()
 	w.read("/api/identity", "/api/tokens?companyId=acme", "/api/tool-gateway/sessions?companyId=acme")
 	w.As("").Get("/api/identity").Refused(401, "unauthenticated")
+}
+
+func (w *world) tourSignOn(p *provider.Provider) {
+	w.As(p.JWT("ada", h.Object{"sub": "eve"})).Get("/api/identity").OK()
+	w.read("/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/mcp")
+	connection := "/api/tool-connections/" + w.admin.Connection("acme", "desk", p.NewServer().URL)
+	p.LogIn(w.admin, "grace", "desk").OK()
+	w.read(acme("/secrets"))
+	w.admin.Delete(connection).OK()
 }
 
 func (w *world) tourLog(*testing.T) {

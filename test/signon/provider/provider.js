@@ -31,7 +31,6 @@ const provider = new Provider(issuer, {
       // A test chooses a token's claims in a header. Null removes one.
       jwt(ctx, _, jwt) {
         for (const [name, value] of Object.entries(JSON.parse(ctx.get("claims") || "{}"))) jwt.payload[name] = value ?? undefined;
-        return jwt;
       },
     },
   },

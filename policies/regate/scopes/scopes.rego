@@ -23,6 +23,7 @@ agent := document.agents[input.actor.agentId]
 project := document.projectsByPaperclipProject[input.actor.projectId]
 
 # METADATA
+# scope: document
 # description: The names of the actor's groups.
 groups contains name if {
 	some name, group in document.groups

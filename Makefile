@@ -4,7 +4,8 @@ export PATH := $(TOOLS)/bin:$(CURDIR)/test/node_modules/.bin:$(PATH)
 OPA_VERSION := $(shell awk '$$1 == "github.com/open-policy-agent/opa" { print substr($$2, 2) }' go.mod)
 REGISTRY_VERSION := 3.1.5
 OPA := $(TOOLS)/bin/opa
-NODE_MODULES := test/node_modules/.package-lock.json
+INSTALLED := node_modules/.package-lock.json
+NODE_MODULES := test/$(INSTALLED)
 
 .PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-alerts conformance lint bench tools codegraph
 
@@ -27,8 +28,9 @@ test-policy: $(TOOLS)/opa-$(OPA_VERSION)
 	$(OPA) test policies
 	$(OPA) test --coverage --threshold 95 policies >/dev/null
 
+# make lint vets.
 test-go: tools
-	go test -race -timeout 20m ./...
+	go test -race -vet=off -timeout 20m ./...
 
 # The console's part of test-go. Needs Chromium on PATH, or in CHROMIUM.
 test-browser: codegraph $(NODE_MODULES)
@@ -39,8 +41,8 @@ FAULTS := 10
 SEED := 1
 test-cluster: codegraph
 	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
-		go test -race -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
-	go test -race -tags cluster -count 1 -run PostgreSQL ./test/upkeep
+		go test -race -vet=off -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
+	go test -race -vet=off -tags cluster -count 1 -run PostgreSQL ./test/upkeep
 
 soak: codegraph
 	go test -tags cluster,soak -timeout 1h -v -run StayFlat ./test/cluster
@@ -53,8 +55,8 @@ test-alerts:
 	promtool check rules --lint-fatal deploy/alerts.yaml
 	promtool test rules deploy/alerts_test.yaml
 
-conformance: codegraph test/conformance/node_modules/.package-lock.json
-	go test -tags conformance -count 1 -v ./test/conformance
+conformance: codegraph test/conformance/$(INSTALLED)
+	go test -race -vet=off -tags conformance -count 1 -v ./test/conformance
 
 # Needs golangci-lint and regal on PATH.
 lint: $(NODE_MODULES)
@@ -66,7 +68,8 @@ lint: $(NODE_MODULES)
 	tsc --project server/console
 
 # One of them: make bench ONLY=repeat. All of their names: make bench ONLY=-list
-bench: codegraph
+# VMCP=PATH names ToolHive's vmcp program, to measure beside it. Needs PostgreSQL's programs, and 15 GB of disk.
+bench: codegraph $(TOOLS)/opa-$(OPA_VERSION) test/bench/$(INSTALLED)
 	CGO_ENABLED=0 go run ./test/bench $(ONLY)
 
 tools: codegraph $(NODE_MODULES) $(TOOLS)/opa-$(OPA_VERSION) $(TOOLS)/bin/registry
@@ -74,7 +77,7 @@ tools: codegraph $(NODE_MODULES) $(TOOLS)/opa-$(OPA_VERSION) $(TOOLS)/bin/regist
 codegraph: build
 	bin/regate doctor --install --data $(TOOLS)
 
-%/node_modules/.package-lock.json: %/package.json %/package-lock.json
+%/$(INSTALLED): %/package.json %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 
 $(TOOLS)/opa-$(OPA_VERSION):

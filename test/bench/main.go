@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,6 +32,10 @@ func main() {
 	all, names := slices.Sorted(maps.Keys(benchmarks)), os.Args[1:]
 	if len(names) == 0 {
 		names = all
+	} else if names[0] == echoFlag {
+		size, _ := strconv.Atoi(names[1]) // echoCommand wrote it
+		newEcho(size, false).overStdio()
+		return
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return benchmarks[name] == nil }) {
 		fmt.Println("The benchmarks are:", strings.Join(all, " "))

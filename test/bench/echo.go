@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+
+	"github.com/regate/regate/internal/jsonrpc"
+	h "github.com/regate/regate/test/harness"
+)
+
+// With this flag and a size, the program is the echo server on stdio.
+const echoFlag = "-echo"
+
+const modernRevision = "2026-07-28"
+
+// echo is an MCP server with one tool, whose answer is source code of a given size.
+type echo struct {
+	text    string
+	results map[string][]byte
+}
+
+func newEcho(size int, modern bool) echo {
+	e := echo{text: strings.Repeat("func Parse(text string) error { return nil } ", 1+size/40)[:size], results: map[string][]byte{}}
+	about := h.Object{"name": "echo", "version": "1"}
+	results := map[string]h.Object{"tools/list": {"tools": []h.Object{h.ToolOf("echo", "read")}}, "tools/call": h.TextResult(e.text), "ping": {}}
+	if modern {
+		results["server/discover"] = h.Object{"supportedVersions": []string{modernRevision}, "capabilities": h.Object{"tools": h.Object{}}, "serverInfo": about}
+	} else {
+		results["initialize"] = h.Object{"protocolVersion": "2025-11-25", "capabilities": h.Object{"tools": h.Object{}}, "serverInfo": about}
+	}
+	for method, result := range results {
+		if modern {
+			result["resultType"] = "complete"
+		}
+		e.results[method] = h.Encode(result)
+	}
+	return e
+}
+
+func (e echo) answer(request []byte) []byte {
+	message, _ := jsonrpc.Parse(request)
+	if message.ID == nil {
+		return nil
+	} else if result, known := e.results[message.Method]; known {
+		return jsonrpc.Message{ID: message.ID, Result: result}.Encode()
+	}
+	return jsonrpc.Failure(message.ID, -32601, "no such method").Encode()
+}
+
+func (e echo) overHTTP(r *run) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		answer := e.answer(body)
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Content-Length", fmt.Sprint(len(answer)))
+		_, _ = w.Write(answer)
+	}))
+	r.Cleanup(server.Close)
+	return server.URL + "/mcp"
+}
+
+func (e echo) overStdio() {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		_, _ = os.Stdout.Write(e.answer(lines.Bytes()))
+	}
+}
+
+func echoCommand(r *run, size int) (program string, args []string) {
+	program, err := os.Executable()
+	h.Check(r, err)
+	return program, []string{echoFlag, fmt.Sprint(size)}
+}
+
+// call is the request of an agent, in the revision of 2026 or in the one before.
+func (e echo) call(url, token, tool string, modern bool) post {
+	p, params := post{url: url, token: token, want: e.text}, h.Object{"name": tool, "arguments": h.Object{"message": "hello"}}
+	if modern {
+		p.headers = []string{"Mcp-Protocol-Version: " + modernRevision, "Mcp-Method: tools/call", "Mcp-Name: " + tool}
+		params["_meta"] = h.Object{"io.modelcontextprotocol/protocolVersion": modernRevision, "io.modelcontextprotocol/clientCapabilities": h.Object{}}
+	}
+	p.body = string(h.Encode(h.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}))
+	return p
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+const (
+	callers = 16
+	spurt   = time.Second
+)
+
+// post is a request to repeat, and a text that each answer must hold.
+type post struct {
+	url, token, body, want string
+	headers                []string
+}
+
+// caller repeats a request on one connection, at little cost of its own, and checks each answer.
+func caller(r *run, p post) func() {
+	target, err := url.Parse(p.url)
+	h.Check(r, err)
+	request := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
+		"Accept: application/json, text/event-stream\r\n%s\r\n\r\n%s", target.Path, target.Host, p.token,
+		strings.Join(append([]string{fmt.Sprint("Content-Length: ", len(p.body))}, p.headers...), "\r\n"), p.body)
+	connection, err := new(net.Dialer).Dial("tcp", target.Host)
+	h.Check(r, err)
+	r.Cleanup(func() { _ = connection.Close() })
+	in, answer, wanted := bufio.NewReaderSize(connection, 64<<10), &bytes.Buffer{}, []byte(p.want)
+	return func() {
+		_, err := connection.Write(request)
+		h.Check(r, err)
+		response, err := http.ReadResponse(in, nil)
+		h.Check(r, err)
+		defer response.Body.Close()
+		answer.Reset()
+		if _, err = answer.ReadFrom(response.Body); err != nil || !bytes.Contains(answer.Bytes(), wanted) {
+			r.Fatalf("%s answered %.300s (%v)", p.url, answer, err)
+		}
+	}
+}
+
+// alone is a step of one call.
+func alone(r *run, p post) step {
+	call := caller(r, p)
+	return func(int) time.Duration { return timed(call) }
+}
+
+// crowd is a step whose time is that of one call among many at once.
+func crowd(r *run, postOf func(caller int) post) step {
+	var posts []post
+	for i := range callers {
+		posts = append(posts, postOf(i))
+	}
+	return func(int) time.Duration {
+		started, total := time.Now(), 0
+		for _, made := range h.Together(callers, func(i int) (made int) {
+			for call := caller(r, posts[i]); time.Since(started) < spurt; made++ {
+				call()
+			}
+			return made
+		}) {
+			total += made
+		}
+		if r.failed {
+			r.Fatalf("a caller got a wrong answer")
+		}
+		return time.Since(started) / time.Duration(total)
+	}
+}
+
+// rates gives each side a spurt to warm up in, and returns their medians.
+func rates(sides ...step) (medians []perSecond) {
+	interleave(1, sides...)
+	for _, each := range interleave(7, sides...) {
+		medians = append(medians, perSecond(time.Second)/perSecond(each))
+	}
+	return medians
+}
+
+func awaitListener(r *run, address string) {
+	h.Eventually(r, "something listens on "+address, func() bool {
+		connection, err := new(net.Dialer).Dial("tcp", address)
+		return err == nil && connection.Close() == nil
+	})
+}

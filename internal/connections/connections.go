@@ -166,11 +166,8 @@ func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (r
 
 // complete takes out the stateless revision's marker, which each door sets for its own client.
 func complete(result jsontext.Value, redacted []string) (jsontext.Value, []string, error) {
-	switch kind := jsonrpc.Member(result, "resultType"); string(kind) {
-	case "":
-		return result, redacted, nil
-	case `"complete"`:
-		return jsonrpc.Without(result, "resultType"), redacted, nil
+	if kind, rest := jsonrpc.Cut(result, "resultType"); kind == nil || string(kind) == `"complete"` {
+		return rest, redacted, nil
 	}
 	return nil, nil, refusal.New(refusal.UpstreamError, "the server asked the client for input, which regate does not pass on")
 }

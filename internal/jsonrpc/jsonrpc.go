@@ -105,7 +105,7 @@ func Prepend(object jsontext.Value, members string) jsontext.Value {
 
 // Filter returns an object with only the members that keep accepts. Their values keep their bytes.
 func Filter(object jsontext.Value, keep func(name string, value jsontext.Value) bool) jsontext.Value {
-	kept := []byte("{")
+	kept := append(make([]byte, 0, len(object)), '{')
 	if err := strict.Members(object, func(name string, value jsontext.Value) error {
 		if keep(name, value) {
 			if len(kept) > 1 {
@@ -121,12 +121,27 @@ func Filter(object jsontext.Value, keep func(name string, value jsontext.Value) 
 	return append(kept, '}')
 }
 
-// Without returns an object less one member. It only searches an object that lacks the key.
-func Without(object jsontext.Value, key string) jsontext.Value {
-	if Member(object, key) == nil {
-		return object
+// Cut takes one member out of an object. It only searches an object that lacks the key.
+func Cut(object jsontext.Value, key string) (member, rest jsontext.Value) {
+	if !mayHold(object, key) {
+		return nil, object
 	}
-	return Filter(object, func(name string, _ jsontext.Value) bool { return name != key })
+	rest = Filter(object, func(name string, value jsontext.Value) bool {
+		if name == key {
+			member = value
+		}
+		return name != key
+	})
+	if member == nil {
+		return nil, object
+	}
+	return member, rest
+}
+
+// Without returns an object less one member.
+func Without(object jsontext.Value, key string) jsontext.Value {
+	_, rest := Cut(object, key)
+	return rest
 }
 
 // Member returns one member of an object, or nil.

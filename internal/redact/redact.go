@@ -3,6 +3,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 )
 
@@ -42,8 +43,35 @@ var formats = []format{
 // JSON returns text without credentials, and the name of each format it found.
 func JSON(text []byte) (clean []byte, found []string) { return withoutFormats(text, true) }
 
-func withoutFormats(text []byte, isJSON bool) (clean []byte, found []string) {
+// endings marks the last two bytes of each format's start.
+var endings = func() (marked [1 << 16]bool) {
 	for _, f := range formats {
+		marked[binary.LittleEndian.Uint16(f.start[len(f.start)-2:])] = true
+	}
+	return marked
+}()
+
+// begunIn has a bit for each format whose start is in the text. One pass is far cheaper than a search for each.
+func begunIn(text []byte) (begun uint64) {
+	for end := 2; end <= len(text); end++ {
+		if !endings[binary.LittleEndian.Uint16(text[end-2:end])] {
+			continue
+		}
+		for i := range formats {
+			if start := formats[i].start; start[len(start)-2] == text[end-2] && bytes.HasSuffix(text[:end], start) {
+				begun |= 1 << i
+			}
+		}
+	}
+	return begun
+}
+
+func withoutFormats(text []byte, isJSON bool) (clean []byte, found []string) {
+	begun := begunIn(text)
+	for i, f := range formats {
+		if begun&(1<<i) == 0 {
+			continue
+		}
 		var kept []byte
 		copied := 0
 		for at := 0; ; {

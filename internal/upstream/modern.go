@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,14 +27,15 @@ type (
 type modern struct{ Transport }
 
 func (m modern) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
-	meta := jsonrpc.Member(params, "_meta")
+	meta, params := jsonrpc.Cut(params, "_meta")
 	if meta == nil {
 		meta = jsontext.Value("{}")
 	}
-	params = jsonrpc.Prepend(jsonrpc.Without(params, "_meta"), `"_meta":`+string(jsonrpc.Prepend(meta, modernMeta)))
+	params = jsonrpc.Prepend(params, `"_meta":`+string(jsonrpc.Prepend(meta, modernMeta)))
 	headers := mcp.StandardHeaders(mcp.ProtocolVersion20260728, mcp.MCPMethod(method), []byte(params))
 	var tool mcp.Tool
-	if definition, ok := ctx.Value(definitionKey{}).(jsontext.Value); ok && json.Unmarshal(definition, &tool) == nil {
+	definition, _ := ctx.Value(definitionKey{}).(jsontext.Value)
+	if bytes.Contains(definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(definition, &tool) == nil { // few tools have one, and decoding is slow
 		maps.Copy(headers, mcp.GenerateParamHeaders(&tool, []byte(params)))
 	}
 	return m.Transport.Request(context.WithValue(ctx, headersKey{}, headers), method, params)

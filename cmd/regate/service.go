@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/approvals"
 	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/capacity"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/connections"
 	"github.com/regate/regate/internal/datadir"
@@ -34,9 +34,6 @@ import (
 
 // How long start-up waits for the bundle's source, before serving without it.
 const firstPollWait = 2 * time.Second
-
-// A decision makes much short-lived garbage beside a small heap, which Go's default would collect too often.
-const gcPercent = 200
 
 func (a *app) serve() *cobra.Command {
 	return a.withListen(command("serve", "Run the service", "regate serve --data /srv/regate --listen 127.0.0.1:7465 --config regate.yaml",
@@ -95,9 +92,7 @@ type service struct {
 }
 
 func startService(ctx context.Context, settings config.Config, folder datadir.Folder, listener net.Listener, logger zerolog.Logger) (*service, error) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	capacity.PaceCollector()
 	settings.DataDir = string(folder)
 	draining, drain := context.WithCancel(context.WithoutCancel(ctx))
 	s := &service{logger: logger, failed: make(chan error, 1), drain: drain, closers: []func(){func() { _ = listener.Close() }}}

@@ -7,7 +7,7 @@ OPA := $(TOOLS)/bin/opa
 INSTALLED := node_modules/.package-lock.json
 NODE_MODULES := test/$(INSTALLED)
 
-.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-alerts conformance lint bench tools codegraph
+.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-alerts conformance fuzz lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
@@ -57,6 +57,11 @@ test-alerts:
 
 conformance: codegraph test/conformance/$(INSTALLED)
 	go test -race -vet=off -tags conformance -count 1 -v ./test/conformance
+
+# Ten minutes for each target, three at a time. Less: make fuzz FUZZ_TIME=30s ONLY=Events
+FUZZ_TIME := 10m
+fuzz:
+	test/fuzz/run $(FUZZ_TIME) 3 '$(ONLY)'
 
 # Needs golangci-lint and regal on PATH.
 lint: $(NODE_MODULES)

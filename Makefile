@@ -39,7 +39,7 @@ test-browser: codegraph $(NODE_MODULES)
 # Needs PostgreSQL's programs and haproxy. The namespace lets the test mount small disks, to fill them.
 FAULTS := 10
 SEED := 1
-test-cluster: codegraph
+test-cluster: codegraph $(NODE_MODULES)
 	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
 		go test -race -vet=off -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
 	go test -race -vet=off -tags cluster -count 1 -run PostgreSQL ./test/upkeep

@@ -115,7 +115,7 @@ _delays := [] if {
 
 _runtime_sentences := {
 	"runtime_restart_suppressed": "the server keeps failing, and stays down for %d seconds unless an admin restarts it",
-	"runtime_capacity": "every runtime slot is busy (limits.maxRuntimeSlots or maxCompanyRuntimeSlots); try again in %d seconds",
+	"runtime_capacity": "every slot is busy (limits.maxRuntimeSlots, maxCompanyRuntimeSlots); try again in %d seconds",
 }
 
 _missing_secrets := [refusal |

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,6 +111,9 @@ func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item,
 	}
 }
 
+// routine is what the index audit_by_action leaves out, in the order that it names them.
+var routine = []string{CallAllowed, Finished, Decided}
+
 // pageQuery's first argument is the seq that the page ends before.
 func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], []any) {
 	where, args := "seq < $1 AND seq >= $2 AND company = $3", []any{end, oldest, filter.CompanyID}
@@ -126,6 +130,9 @@ func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], [
 	and(filter.Action != "", "action = ?", filter.Action)
 	and(!filter.Since.IsZero(), "created_at >= ?", nanoseconds(filter.Since))
 	and(!filter.Until.IsZero(), "created_at <= ?", nanoseconds(filter.Until))
+	if filter.Action != "" && !slices.Contains(routine, filter.Action) {
+		where += " AND action NOT IN ('" + strings.Join(routine, "', '") + "')"
+	}
 	if filter.DecisionsOnly {
 		where += " AND action IN ('" + strings.Join(decisions, "', '") + "')"
 	}

@@ -95,7 +95,7 @@ func TestManyLargeBodiesAtOnceAreShedWithinBoundedMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, flood.megabytes, nil)
-			request, answers := flood.request(w), make(chan h.Response, 200)
+			request, answers := flood.request(w), make(chan h.Response, 200/slack())
 			for range cap(answers) {
 				c := w.dial("")
 				go c.send(request)

@@ -57,7 +57,11 @@ func TestARequestPassesAtEachDefaultAndIsRefusedJustPastIt(t *testing.T) {
 }
 
 func TestAnUpstreamsMessageArrivesWholeAtTheDefaultAndIsRefusedJustPastIt(t *testing.T) {
-	w := start(t, 700, nil)
+	limit, lowered := 32*mib/slack(), h.Object{}
+	if slack() > 1 { // the race detector takes half a minute over the default
+		lowered["maxUpstreamMessageBytes"] = limit
+	}
+	w := start(t, 700, lowered)
 	w.onCall(func(out http.ResponseWriter, got h.Received) {
 		message := padded(got.Reply(h.TextResult("@")), got.Int("params.arguments.size"))
 		if got.Bool("params.arguments.streamed") {
@@ -65,16 +69,16 @@ func TestAnUpstreamsMessageArrivesWholeAtTheDefaultAndIsRefusedJustPastIt(t *tes
 		} else {
 			_, _ = io.WriteString(out, message)
 		}
-		if len(message) > 32*mib { // the refusal must not wait for the end
+		if len(message) > limit { // the refusal must not wait for the end
 			_ = http.NewResponseController(out).Flush()
 			<-got.Request.Context().Done()
 		}
 	})
 	for _, streamed := range []bool{false, true} {
-		if text := w.acme.Ask("look", h.Object{"size": 32 * mib, "streamed": streamed}); len(text) < 32*mib-100 {
+		if text := w.acme.Ask("look", h.Object{"size": limit, "streamed": streamed}); len(text) < limit-100 {
 			t.Errorf("only %d bytes arrived", len(text))
 		}
-		refused(t, w.acme.Call("look", h.Object{"size": 32*mib + 1, "streamed": streamed}), 413, "maxUpstreamMessageBytes")
+		refused(t, w.acme.Call("look", h.Object{"size": limit + 1, "streamed": streamed}), 413, "maxUpstreamMessageBytes")
 	}
 }
 

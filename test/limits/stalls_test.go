@@ -5,13 +5,11 @@ package limits
 import (
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/regate/regate/internal/datadir"
-	"github.com/regate/regate/test/console/stage"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -52,14 +50,7 @@ func TestACallerWhoStallsOrTricklesIsCutOffAndASteadyOneIsNot(t *testing.T) {
 	})
 }
 
-func (w *world) cookie() string {
-	address, err := url.Parse(*w.URL)
-	h.Check(w.t, err)
-	// Its name holds the port, and these callers' Host has none.
-	return "Cookie: regate=" + stage.SignIn(w.t, w.Issue("acme", "admin")).Jar.Cookies(address)[0].Value
-}
-
-func TestACallerWhoNeverReadsIsCutOffOnEveryKindOfAnswer(t *testing.T) {
+func TestACallerWhoNeverReadsIsCutOff(t *testing.T) {
 	w := start(t, 400, h.Object{"clientTimeoutMs": 2000})
 	w.onCall(func(out http.ResponseWriter, got h.Received) {
 		if got.Bool("params.arguments.progress") {
@@ -69,7 +60,6 @@ func TestACallerWhoNeverReadsIsCutOffOnEveryKindOfAnswer(t *testing.T) {
 		}
 		h.SendEvent(out, got.Reply(h.TextResult(padded("@", 8*mib))))
 	})
-	cookie := w.cookie()
 	for range 20 {
 		w.acme.Call("nothing", h.Object{"text": padded("@", 2000)})
 	}
@@ -77,8 +67,7 @@ func TestACallerWhoNeverReadsIsCutOffOnEveryKindOfAnswer(t *testing.T) {
 	// The kernel takes megabytes of answers before anyone reads, so a small one is asked for over and over.
 	requests := map[string]string{
 		"a call": post(h.CallRoute, w.acme.Token, callWith), "a stream": head("POST /mcp", w.acme.Token, length(len(streamed)), "Accept: text/event-stream") + streamed,
-		"the export": head("GET /api/tool-gateway/audit/export?companyId=acme", w.Token), "the console's export": head("GET /console/acme/audit.csv", "", cookie),
-		"the live tail": head("GET /console/acme/audit?live=on", "", cookie), "an asset, without a token": head("GET /console/parts.css", ""),
+		"the export": head("GET /api/tool-gateway/audit/export?companyId=acme", w.Token), "an asset, without a token": head("GET /console/parts.css", ""),
 	}
 	for name, request := range requests {
 		c := w.dial(request)

@@ -88,8 +88,12 @@ func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.
 	cancel := topdown.NewCancel()
 	defer time.AfterFunc(p.timeout, cancel.Cancel).Stop()
 
-	results, err := p.queries[rule].Eval(context.Background(), append(options, keepTerms,
-		rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
+	var results rego.ResultSet
+	var err error
+	onSpareStack(func() {
+		results, err = p.queries[rule].Eval(context.Background(), append(options, keepTerms,
+			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
+	})
 	switch {
 	case topdown.IsCancel(err):
 		return nil, fmt.Errorf("the policy ran past limits.policyTimeoutMs (%d)", p.timeout.Milliseconds())

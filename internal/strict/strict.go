@@ -34,7 +34,7 @@ func File(data []byte, out any) error {
 }
 
 // What starts so is held to JSON's rules: as YAML, a comment in it would become part of a key.
-var startsAsJSON = regexp.MustCompile(`^\s*\{\s*(["}/]|$)`)
+var startsAsJSON = regexp.MustCompile(`^\s*(/[/*]|\{\s*(["}/]|$))`)
 
 // ToJSON turns a JSON or YAML file into well-formed JSON.
 func ToJSON(data []byte) (jsontext.Value, error) {
@@ -48,7 +48,11 @@ func ToJSON(data []byte) (jsontext.Value, error) {
 	var value jsontext.Value
 	err = json.Unmarshal(text, &value)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
+		offset := min(int(syntax.ByteOffset), len(text))
+		line := 1 + bytes.Count(text[:offset], []byte("\n"))
+		if bytes.HasPrefix(text[offset:], []byte("/")) {
+			return nil, fmt.Errorf("not valid JSON: line %d has a comment; remove it, or write YAML", line)
+		}
 		return nil, fmt.Errorf("%w (line %d)", describe(err), line)
 	}
 	return value, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +27,7 @@ func yamlToJSON(text []byte) (jsontext.Value, error) {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return jsontext.Value("{}"), nil
 	} else if err != nil {
-		return nil, err
+		return nil, withSuspect(err, text)
 	}
 	for {
 		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
@@ -44,6 +45,26 @@ func yamlToJSON(text []byte) (jsontext.Value, error) {
 		return nil, err
 	}
 	return out.Bytes(), nil
+}
+
+// What the YAML parser reports only by its effect, and often on another line.
+var suspects = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|^ *-|:)\x{a0}`), "has a no-break space; use an ordinary one"},
+	{regexp.MustCompile(`(?m)(^ *- |: |\[|, ) *\*([^\w]|$)`), "has a value that starts with *; put it in quotes"},
+}
+
+func withSuspect(err error, text []byte) error {
+	for _, suspect := range suspects {
+		if at := suspect.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(text[:at[0]], []byte("\n")), suspect.advice)
+		}
+	}
+	return err
 }
 
 type yamlWriter struct {

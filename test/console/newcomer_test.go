@@ -45,6 +45,9 @@ func TestANewcomerGoesFromTheLinkToADenialItsFixAndAnApproval(t *testing.T) {
 	pasted := h.Parse([]byte(b.text("#client-0"))).At("mcpServers.regate")
 	ada := h.Connect(t, strings.TrimSuffix(pasted.Str("url"), "/mcp"), "").With("Authorization", pasted.Str("headers.Authorization"))
 	h.Contains(t, ada.CallMCP("codegraph_search", h.Object{"query": "Parse"}).Text(), "app.go")
+	issued := s.Get("/api/tokens?companyId=acme").OK().Body
+	b.arrive(chromedp.Reload())
+	h.Equal(t, "the tokens after a reload", s.Get("/api/tokens?companyId=acme").OK().Body, issued)
 
 	b.follow("Governance")
 	original := b.value(editor)

@@ -34,7 +34,7 @@ problem := "must be an absolute path" if {
 	some folder in _guarded_folders
 	_under(_path, folder)
 	not _opened(folder)
-} else := "is outside allowedProjectRoots; move it under a root, or add a root" if {
+} else := "is outside allowedProjectRoots; the operator can add it with `regate up DIR` or `regate settings set`" if {
 	_outside_roots
 } else := "does not exist, or is not a folder" if {
 	not input.folder.exists

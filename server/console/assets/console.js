@@ -91,3 +91,6 @@ if (documentEditor) checkWhileTyping(documentEditor);
 const current = document.querySelector("nav [aria-current]");
 if (current instanceof HTMLElement) current.parentElement?.scrollTo(current.offsetLeft - 100, 0); // on a phone the menu is one row
 setTimeout(keepLive, refreshMs);
+
+// Reloading a form's answer would send the form again, and so issue a second token.
+history.replaceState(null, "", location.href);

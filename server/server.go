@@ -86,6 +86,9 @@ func (s *server) ready(c echo.Context) error {
 	case s.Gateway.Tenants.Release().Awaited && s.Admin.Bundles.Status(c.Request().Context()).Revision == 0:
 		return refusal.New(refusal.PolicyUnavailable, "no policy bundle has been activated yet")
 	}
+	if err := s.Admin.Approvals.Vault.CheckKey(c.Request().Context()); err != nil {
+		return err
+	}
 	return write(c, http.StatusOK, map[string]string{"status": "ready"})
 }
 

@@ -33,11 +33,14 @@ func (a *app) rotateKey() *cobra.Command {
 				} else if err != nil {
 					return fmt.Errorf("%w; nothing is lost, and running this again goes on", err)
 				}
-				if err := recordRotation(db, done); err != nil {
+				if err := recordRotation(db, done.Rotation); err != nil {
 					return err
 				}
 				return a.show(done, func() {
 					say("Encrypted %d values with the new key. Keep the old one only for older backups.", done.Resealed)
+					if done.OldKeyFile != "" {
+						say("The old key is in %s; move it to where you keep keys.", done.OldKeyFile)
+					}
 					for _, place := range done.Damaged {
 						say("warning: %s was altered, and opens with neither key", place)
 					}

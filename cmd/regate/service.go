@@ -147,6 +147,9 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	records := audit.Open(db, s.logger)
 	s.closers = append(s.closers, func() { _ = db.Close() }, records.Close)
 	vault, err := folder.OpenVault(draining, db)
+	if err == nil && db.IsShared() {
+		err = store.Retire(settings.DataDir)
+	}
 	if err != nil {
 		return options, err
 	}

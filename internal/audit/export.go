@@ -78,7 +78,7 @@ func (l *Log) ExportAfter(ctx context.Context, company, cursor string, limit int
 	if err != nil {
 		return err
 	}
-	last := after + min(limit, end.Seq-after)
+	first, last := after, after+min(limit, end.Seq-after)
 	for r, err := range chain(ctx, l.db, company, after, last) {
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (l *Log) ExportAfter(ctx context.Context, company, cursor string, limit int
 		after = r.seq
 	}
 	if after < last {
-		return refusal.New(refusal.Conflict, "record %d was removed, or archived just now; `regate audit verify` tells which", after+1)
+		return refusal.New(refusal.Conflict, "record %d was removed, or archived just now; `regate audit verify` tells which, and a limit of %d gives the records before it", after+1, after-first)
 	}
 	return nil
 }

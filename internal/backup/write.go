@@ -71,7 +71,8 @@ func (t *table) write(ctx context.Context, from store.Reader, lines *jsontext.En
 		}
 		if count-countBefore < int64(size) {
 			return count, nil
-		} else if lines.OutputOffset()-offsetBefore < pageBytes {
+		}
+		if lines.OutputOffset()-offsetBefore < pageBytes {
 			size = min(size*2, mostPageRows)
 		} else {
 			size = max(size/2, 1)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/identity"
@@ -65,15 +66,25 @@ func (f Folder) OpenVault(ctx context.Context, db *store.DB) (secrets.Vault, err
 	return secrets.Open(ctx, db, key)
 }
 
+// Rotation also says where the old key is, if it was the folder's.
+type Rotation struct {
+	secrets.Rotation `json:",inline"`
+	OldKeyFile       string `json:"oldKeyFile,omitempty"`
+}
+
 // RotateKey moves to the first key in the environment. Where the key is in the folder, it generates the next one,
-// and keeps both in the file until the old one is no longer needed.
-func (f Folder) RotateKey(ctx context.Context, db *store.DB) (done secrets.Rotation, err error) {
+// and keeps both in the file until the old one is no longer needed. Older backups still need that, so it is saved apart.
+func (f Folder) RotateKey(ctx context.Context, db *store.DB) (done Rotation, err error) {
 	keys, err := f.SecretKey(db)
 	if err != nil {
 		return done, err
 	}
 	next, inFile := secrets.NewKey(), variable(secrets.KeyVariable) == ""
 	if inFile {
+		done.OldKeyFile = f.KeyFile() + time.Now().UTC().Format(".until-20060102T150405.000Z")
+		if err := WriteLine(done.OldKeyFile, keys); err != nil {
+			return done, err
+		}
 		keys = next + "," + keys
 	}
 	vault, err := secrets.Open(ctx, db, keys)
@@ -81,7 +92,7 @@ func (f Folder) RotateKey(ctx context.Context, db *store.DB) (done secrets.Rotat
 		err = WriteLine(f.KeyFile(), keys)
 	}
 	if err == nil {
-		done, err = vault.Rotate(ctx, db)
+		done.Rotation, err = vault.Rotate(ctx, db)
 	}
 	if err == nil && inFile {
 		err = WriteLine(f.KeyFile(), next)

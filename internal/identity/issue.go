@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -144,6 +145,9 @@ func (c *Credential) insert(tx *store.Tx, company, hashed string, body []byte) e
 // Revoke ends a credential, and the sessions that it opened as an agent.
 // An agent may end only its own sessions. A company, if one is named, must be the credential's.
 func (s *Service) Revoke(ctx context.Context, by *Credential, company string, kind Kind, id string) (*Credential, error) {
+	if strings.HasPrefix(id, TokenPrefix) {
+		return nil, refusal.New(refusal.InvalidRequest, "that is the %s itself; name it by its id, which its list shows", kind)
+	}
 	c, err := s.Find(ctx, id)
 	if err != nil {
 		return nil, err

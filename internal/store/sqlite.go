@@ -17,7 +17,23 @@ import (
 // FileName is the SQLite database's name in the data folder.
 const FileName = "regate.db"
 
+// movedMark is a file in the folder of a service that uses PostgreSQL.
+const movedMark = "uses-postgresql"
+
 const readers = 4
+
+// Retire keeps a start or a command that lacks the setting `database` from taking the folder's
+// SQLite file for the truth: there, tokens that were revoked since would work again.
+func Retire(dataDir string) error {
+	return os.WriteFile(filepath.Join(dataDir, movedMark), nil, 0o600)
+}
+
+func checkNotRetired(dataDir string) error {
+	if _, err := os.Stat(filepath.Join(dataDir, movedMark)); err != nil {
+		return nil // any other fault shows when the database is opened
+	}
+	return fmt.Errorf("the service of %s keeps its data in PostgreSQL; set database or REGATE_DATABASE to that, or to use SQLite here again delete the file %s", dataDir, movedMark)
+}
 
 type sqlite struct {
 	sqlReader
@@ -34,6 +50,9 @@ func (r sqlReader) query(ctx context.Context, statement string, args []any) (row
 }
 
 func openSQLite(ctx context.Context, dataDir string) (*sqlite, error) {
+	if err := checkNotRetired(dataDir); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(dataDir, FileName)
 	// SQLite would create it readable by all, and gives its journals the same mode.
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -52,6 +71,9 @@ func openSQLite(ctx context.Context, dataDir string) (*sqlite, error) {
 }
 
 func readSQLite(dataDir string) (*sqlite, error) {
+	if err := checkNotRetired(dataDir); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(dataDir, FileName)
 	if _, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("%s is not a regate data folder: %w", dataDir, err)

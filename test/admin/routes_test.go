@@ -31,6 +31,7 @@ func TestEveryRouteAdmitsExactlyItsRoles(t *testing.T) {
 	}
 	revoked := s.Post("/api/tokens", h.Object{"companyId": "acme", "role": "bridge"}).OK()
 	s.As(revoked.Str("token")).Get("/api/identity").OK()
+	h.Lacks(t, s.Delete("/api/tokens/"+revoked.Str("token")).Refused(400, "invalid_request", "by its id").Body, revoked.Str("token"))
 	s.Delete("/api/tokens/" + revoked.Str("id")).OK()
 
 	for _, route := range h.Routes() {

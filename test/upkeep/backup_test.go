@@ -154,7 +154,7 @@ func TestAWrongKeyStopsStartUpAndANewKeyLosesNothing(t *testing.T) {
 	s.Restart()
 	w.works(s.Client)
 	s.Stop().OK()
-	h.CLI(t, rotate...).OK()
+	h.Contains(t, h.Read(t, h.CLI(t, append(rotate, "--json")...).OK().Str("oldKeyFile")), first)
 	h.Lacks(t, key(), first, ",")
 	withKey(first, serve...).Run(t).Fails("secret key is not the one")
 

@@ -190,5 +190,6 @@ func TestAnExportGoesOnFromItsCursorWithNoGapOrRepeat(t *testing.T) {
 	s.Stop().OK()
 	execute(t, s.DataDir, "DELETE FROM audit WHERE seq = 5")
 	s.Restart()
-	s.Get(export+"&cursor=2").Refused(409, "conflict", "record 5 was removed")
+	s.Get(export+"&cursor=2").Refused(409, "conflict", "record 5 was removed", "a limit of 2")
+	h.Equal(t, "the records before the gap", strings.Count(s.Get(export+"&cursor=2&limit=2").OK().Body, "\n"), 2)
 }

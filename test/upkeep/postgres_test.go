@@ -49,6 +49,7 @@ func movesBothWays(t *testing.T, database string) {
 	run(t, env, verify()...).OK()
 	s = h.Start(t, w.config, env...)
 	w.works(s.Client)
+	h.CLI(t, "backup", out, "--data", s.DataDir).Fails("keeps its data in PostgreSQL")
 
 	verify = evidence(t, s.Client)
 	load := h.StartLoad(t, 4, func() h.Response { return w.look(s.Client) })
@@ -87,6 +88,7 @@ func rotatesWhileServing(t *testing.T, database string) {
 	w.works(b.Client)
 	// It was never given the new key, and must not store anything under the old one.
 	a.Post(h.Company("acme", "/secrets"), h.Object{"name": "late", "value": secret}).Refused(503, "unavailable", "secret key")
+	a.Get("/readyz").Refused(503, "unavailable", "secret key")
 
 	run(t, on(database, old), serve...).Fails("secret key is not the one")
 	a.Env = on(database, next)

@@ -83,7 +83,9 @@ type limiters struct {
 }
 
 func newLimiters(count int, period time.Duration) *limiters {
-	return &limiters{count, period, otter.Must(&otter.Options[limitKey, *rate.Limiter]{MaximumSize: keptLimiters})}
+	return &limiters{count, period, otter.Must(&otter.Options[limitKey, *rate.Limiter]{
+		MaximumSize: keptLimiters, ExpiryCalculator: otter.ExpiryAccessing[limitKey, *rate.Limiter](period), // by then it is full again
+	})}
 }
 
 func (l *limiters) allow(key limitKey) bool {

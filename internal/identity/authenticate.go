@@ -19,7 +19,10 @@ import (
 // TokenPrefix lets scanners, and our own redaction, recognise a token.
 const TokenPrefix = "regate_"
 
-const rememberedCredentials = 50_000
+const (
+	rememberedCredentials = 50_000
+	forgetAfter           = 2 * time.Minute
+)
 
 // Service authenticates, issues and revokes credentials.
 type Service struct {
@@ -35,7 +38,9 @@ func New(db *store.DB, log *audit.Log, operatorToken string) *Service {
 		db:       db,
 		log:      log,
 		operator: &Credential{ID: string(Operator), Kind: Token, Role: Operator, hash: hash(operatorToken)},
-		known:    otter.Must(&otter.Options[string, *Credential]{MaximumSize: rememberedCredentials}),
+		known: otter.Must(&otter.Options[string, *Credential]{
+			MaximumSize: rememberedCredentials, ExpiryCalculator: otter.ExpiryAccessing[string, *Credential](forgetAfter),
+		}),
 	}
 }
 

@@ -30,6 +30,8 @@ const (
 	// This many listed tools weigh as much as the rest of a scope.
 	toolsPerScope = 50
 	forgetAfter   = 15 * time.Minute
+	// Agents come and go far faster than companies, and each leaves some 10 KB.
+	forgetActorAfter = 2 * time.Minute
 )
 
 // Release is the built-in policy with one bundle, or with none as revision 0.
@@ -81,10 +83,10 @@ func NewHost(settings config.Config) (*Host, error) {
 		DeploymentMode: settings.DeploymentMode, TrustedRuntimeHost: bool(settings.TrustedRuntimeHost), StdioTemplates: templates,
 	})
 	return &Host{shared, otter.Must(&otter.Options[scopeKey, *Scope]{
-		MaximumWeight: rememberedScopes, ExpiryCalculator: otter.ExpiryAccessing[scopeKey, *Scope](forgetAfter),
+		MaximumWeight: rememberedScopes, ExpiryCalculator: otter.ExpiryAccessing[scopeKey, *Scope](forgetActorAfter),
 		Weigher: func(_ scopeKey, scope *Scope) uint32 { return uint32(1 + len(scope.Upstream.Tools)/toolsPerScope) },
 	}), otter.Must(&otter.Options[toolKey, *engine.ToolStanding]{
-		MaximumSize: rememberedTools, ExpiryCalculator: otter.ExpiryAccessing[toolKey, *engine.ToolStanding](forgetAfter),
+		MaximumSize: rememberedTools, ExpiryCalculator: otter.ExpiryAccessing[toolKey, *engine.ToolStanding](forgetActorAfter),
 	})}, err
 }
 

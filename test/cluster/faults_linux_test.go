@@ -30,15 +30,25 @@ func smallDisk(t *testing.T) string {
 	return dir
 }
 
-// fill leaves no room on a disk until free.
-func fill(t *testing.T, disk string) (free func()) {
+// fill leaves no room on a disk while something is done. It also takes the room that others free meanwhile.
+func fill(t *testing.T, disk string, meanwhile func()) {
 	filler, err := os.Create(filepath.Join(disk, "filler"))
 	h.Check(t, err)
-	for block := make([]byte, 1<<20); err == nil; {
-		_, err = filler.Write(block)
+	block := make([]byte, 1<<20)
+	takeAll := func() (err error) {
+		for err == nil {
+			_, err = filler.Write(block)
+		}
+		return err
 	}
-	h.Equal(t, "the disk is full", errors.Is(err, syscall.ENOSPC), true)
-	return func() { h.Check(t, errors.Join(filler.Close(), os.Remove(filler.Name()))) }
+	h.Equal(t, "the disk is full", errors.Is(takeAll(), syscall.ENOSPC), true)
+	go func() {
+		for errors.Is(takeAll(), syscall.ENOSPC) { // until the file is closed
+			time.Sleep(5 * time.Millisecond)
+		}
+	}()
+	meanwhile()
+	h.Check(t, errors.Join(filler.Close(), os.Remove(filler.Name())))
 }
 
 func TestNoPromiseBreaksThroughFaults(t *testing.T) {
@@ -90,17 +100,11 @@ func TestNoPromiseBreaksThroughFaults(t *testing.T) {
 			}
 		}},
 		{"the database's disk full", func(int) {
-			free := fill(t, databaseDisk)
-			untilACallFails()
-			free()
+			fill(t, databaseDisk, untilACallFails)
 			w.postgres.Crash() // without room for its log, PostgreSQL may have given up
 			w.postgres.Start()
 		}},
-		{"the replicas' disk full", func(int) {
-			free := fill(t, dataDisk)
-			untilACallFails()
-			free()
-		}},
+		{"the replicas' disk full", func(int) { fill(t, dataDisk, untilACallFails) }},
 	}
 	l.awaitService("the start")
 	injected := map[string]int{}
@@ -110,6 +114,7 @@ func TestNoPromiseBreaksThroughFaults(t *testing.T) {
 		}
 		fault := faults[done%len(faults)]
 		linger()
+		t.Logf("fault %d: %s", done+1, fault.name)
 		fault.inject(random.IntN(2))
 		injected[fault.name]++
 		l.awaitService(fault.name)

@@ -19,16 +19,12 @@ var _ = add("console", consoleScreens)
 func consoleScreens(r *run) {
 	const records, rounds = 1_000_000, 9
 	s := stage.Start(r, h.Config{"autoIndex": true})
-	queries := largeCompany(r, s)
+	queries := fillAcme(r, s, 500, 20)
 	s.Stop().OK()
 	lengthenLog(r, s.DataDir, records)
 	s.Restart()
-	operator, paths := stage.SignIn(r, s.Client), []string{"overview?span=7d", "audit?tool=never_called", "audit?agent=agent-7&action=token.revoked", "access?row=20&column=100"}
-	for _, name := range console.Screens() {
-		if !strings.Contains(name, ".") { // an export is as long as the log
-			paths = append(paths, strings.TrimSuffix(name+"?"+queries[name], "?"))
-		}
-	}
+	operator := stage.SignIn(r, s.Client)
+	paths := append(screens(queries), "overview?span=7d", "audit?tool=never_called", "audit?agent=agent-7&action=token.revoked", "access?row=20&column=100")
 	counting := timed(func() {
 		h.Eventually(r, "the log is counted", func() bool { return !strings.Contains(operator.Open("/console/acme/overview").Body, "Still counting") })
 	})
@@ -45,9 +41,18 @@ func consoleScreens(r *run) {
 	}
 }
 
-// largeCompany returns the query of each screen that needs one.
-func largeCompany(r *run, s *h.Service) map[string]string {
-	const agents, servers, toolsEach = 500, 20, 100
+func screens(queries map[string]string) (paths []string) {
+	for _, name := range console.Screens() {
+		if !strings.Contains(name, ".") { // an export is as long as the log
+			paths = append(paths, strings.TrimSuffix(name+"?"+queries[name], "?"))
+		}
+	}
+	return paths
+}
+
+// fillAcme returns the query of each screen that needs one.
+func fillAcme(r *run, s *h.Service, agents, servers int) map[string]string {
+	const toolsEach = 100
 	upstream, named, connection := h.NewUpstream(r), h.Object{}, ""
 	for tool := range toolsEach {
 		stage.Offer(upstream, fmt.Sprint("tool_", tool), []string{"read", "write"}[tool%2], strings.Repeat("Does one thing, and says how. ", 8))

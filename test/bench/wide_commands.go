@@ -1,0 +1,40 @@
+package main
+
+import (
+	"strings"
+
+	h "github.com/regate/regate/test/harness"
+)
+
+// commands leaves out those that wait for a person or run until they are stopped: serve, up, mcp and the like.
+func (t *tour) commands() {
+	work := h.Dir(t.r)
+	h.Write(t.r, work, h.Files{
+		"acme.yaml": t.cli("governance get --company acme --yaml").Stdout, "tools.yaml": t.cli("tools export --company acme").Stdout,
+		"mcp.json":                     string(h.Encode(h.Object{"mcpServers": h.Object{t.fresh("desk"): h.Object{"url": t.upstream.URL + "?" + t.fresh("desk")}}})),
+		"git/companies/acme/data.json": `{"governance": ` + t.Get(acme("/governance")).OK().Body + `}`,
+	})
+	script := strings.NewReplacer(
+		"ACME", "--company acme", "WORK", work, "DATA", t.DataDir, "URL", t.upstream.URL, "NEW", t.fresh("new"), "HELD", t.hold("held"), "UNWANTED", t.hold("unwanted"),
+		"DECISION", t.Audit("acme", "limit", "1")[0].Str("id"), "TOKEN", t.cli("token add --company acme --json auditor grace").Str("id"), "OTHER", "--company "+companyID(9),
+	).Replace(`agent add ACME NEW; agent list ACME; agent suspend ACME NEW; agent resume ACME NEW
+		approval list ACME; approval show HELD; approval extend HELD; approval approve HELD; approval trust ACME HELD; approval reject UNWANTED
+		audit checkpoint; audit export ACME; audit public-key; audit reads ACME --agent agent-7; audit tail ACME; audit verify; audit why DECISION
+		backup WORK/backup --data DATA; console
+		policy init WORK/git; policy test WORK/git; policy replay ACME --document WORK/acme.yaml
+		bundle keygen --out WORK; bundle build --key WORK/private.pem --revision 1 --out WORK/bundle WORK/git; bundle verify --key WORK/public.pem WORK/bundle; bundle status
+		call ACME --agent agent-7 codegraph_search query=Parse; explain ACME --agent agent-7 codegraph_search; repo list ACME; repo index ACME main
+		governance diff ACME WORK/acme.yaml; governance history ACME; governance lint WORK/acme.yaml; governance set ACME WORK/acme.yaml; settings get ACME; settings set ACME -
+		tools diff ACME WORK/tools.yaml; tools apply ACME WORK/tools.yaml; tools example OTHER; import ACME WORK/mcp.json
+		connection add ACME NEW URL; connection enable ACME NEW; connection check ACME NEW; connection set ACME NEW -; connection list ACME; connection templates ACME
+		catalog list ACME NEW; catalog refresh ACME NEW; catalog show ACME NEW put; catalog disable ACME NEW put; catalog review ACME NEW put; catalog risk ACME NEW look write
+		connection disable ACME NEW; connection remove ACME NEW
+		profile set ACME NEW --include risk_level=read; profile bind ACME NEW agent agent-1; profile effective ACME agent-1; profile list ACME
+		profile unbind ACME NEW agent agent-1; profile remove ACME NEW
+		rule add ACME block NEW --tool gone; rule disable ACME NEW; rule enable ACME NEW; rule set ACME NEW -; rule list ACME; rule remove ACME NEW
+		rule trust ACME NEW --tool tool_1 --equals n=4; rule revoke ACME NEW unneeded; runtime health ACME; runtime slots ACME
+		secret set ACME NEW; secret list ACME; secret remove ACME NEW; token list ACME; token revoke TOKEN; restore WORK/backup --data WORK/restored`)
+	for line := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
+		t.cli(strings.TrimSpace(line))
+	}
+}

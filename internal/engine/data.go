@@ -49,6 +49,7 @@ type Data struct {
 	serial  uint64
 	company string
 	root    ast.Value
+	given   few[given] // by the bound profiles
 }
 
 var serials atomic.Uint64
@@ -59,7 +60,7 @@ func (s *Shared) With(company string, own any) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Data{serials.Add(1), company, ast.NewObject(
+	return &Data{serial: serials.Add(1), company: company, root: ast.NewObject(
 		item("catalog", s.catalog), item("instance", s.instance), item("companies", ast.NewObject(item(company, value))),
 	)}, nil
 }

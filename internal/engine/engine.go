@@ -23,6 +23,8 @@ import (
 // The rules that Go asks.
 const (
 	standingRule = "data.regate.access.standing"
+	boundRule    = "data.regate.profiles.bound_ids"
+	givenRule    = "data.regate.profiles.given"
 	toolRule     = "data.regate.tool.standing"
 	stdioRule    = "data.regate.stdio.asked"
 	verdictRule  = "data.regate.verdict"
@@ -72,7 +74,7 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 		return nil, compiler.Errors
 	}
 	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
-	for _, rule := range []string{standingRule, toolRule, stdioRule, verdictRule, findingsRule, bindingRule, baselineRule, settingsRule} {
+	for _, rule := range []string{standingRule, boundRule, givenRule, toolRule, stdioRule, verdictRule, findingsRule, bindingRule, baselineRule, settingsRule} {
 		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err

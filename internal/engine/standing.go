@@ -25,6 +25,9 @@ type Standing struct {
 	// Refusals shut the actor out of CodeGraph altogether.
 	Refusals []Step `json:"refusals"`
 
+	// OwnTools counts the listed tools that it does not share with an earlier standing.
+	OwnTools int `json:"-"`
+
 	term *ast.Term
 }
 
@@ -55,12 +58,49 @@ type Access struct {
 
 // Standing evaluates the scope algebra.
 func (p *Policy) Standing(data *Data, actor identity.Actor) (*Standing, error) {
-	term, err := p.eval(standingRule, data, ast.NewObject(item("actor", actorValue(actor))))
+	input, remembered := ast.NewObject(item("actor", actorValue(actor))), topdown.NewVirtualCache()
+	tools, shared, err := p.given(data, input, rego.EvalVirtualCache(remembered))
 	if err != nil {
 		return nil, err
 	}
-	standing := &Standing{term: term}
-	return standing, json.Unmarshal(appendJSON(nil, term.Value), standing)
+	remembered.Put(givenRef, tools.term)
+	term, err := p.eval(standingRule, data, input, rego.EvalVirtualCache(remembered))
+	if err != nil {
+		return nil, err
+	}
+	standing, upstream := &Standing{term: term}, term.Get(ast.InternedTerm("upstream"))
+	if listed, _ := upstream.Get(ast.InternedTerm("tools")).Value.(ast.Set); listed.Len() > 0 { // else the actor is stopped
+		if standing.Upstream = tools.Upstream; !shared {
+			standing.OwnTools = listed.Len()
+		}
+	}
+	all, _ := term.Value.(ast.Object)
+	rest := all.Diff(ast.NewObject(item("upstream", ast.Null{})))
+	return standing, errors.Join(json.Unmarshal(appendJSON(nil, rest), standing), json.Unmarshal(jsonOf(upstream, "profileIds"), &standing.Upstream.ProfileIDs))
+}
+
+// given is what some profiles give. It grows with the catalog, and most of a company's agents have the same.
+type given struct {
+	Upstream
+	term *ast.Term
+}
+
+func (p *Policy) given(data *Data, input ast.Value, option rego.EvalOption) (tools given, shared bool, err error) {
+	bound, err := p.eval(boundRule, data, input, option)
+	if err != nil {
+		return tools, false, err
+	}
+	key := string(appendJSON(nil, bound.Value))
+	if tools, shared = data.given.get(key); shared {
+		return tools, true, nil
+	}
+	if tools.term, err = p.eval(givenRule, data, input, option); err != nil {
+		return tools, false, err
+	}
+	if err = json.Unmarshal(appendJSON(nil, tools.term.Value), &tools.Upstream); err == nil {
+		data.given.put(key, tools)
+	}
+	return tools, false, err
 }
 
 // ToolStanding is what an actor may do with one tool, whatever the call. It can be remembered too.
@@ -72,7 +112,7 @@ type ToolStanding struct {
 
 	actor    *Standing
 	term     *ast.Term
-	verdicts verdicts
+	verdicts few[Verdict] // of its ordinary calls, by the policies that they matched
 }
 
 // ToolStanding finds what stands between an actor and a tool. The standing must be that actor's.

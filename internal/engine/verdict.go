@@ -3,7 +3,6 @@ package engine
 import (
 	"reflect"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -62,6 +61,7 @@ func Failure(code refusal.Code, message string) Verdict {
 
 var (
 	standingRef = ast.MustParseRef(standingRule)
+	givenRef    = ast.MustParseRef(givenRule)
 	toolRef     = ast.MustParseRef(toolRule)
 	customRefs  = []ast.Ref{ast.MustParseRef("data.regate.narrowing.denials"), ast.MustParseRef("data.regate.narrowing.approvals")}
 	nothing     = ast.ArrayTerm()
@@ -84,6 +84,7 @@ func (p *Policy) Verdict(data *Data, standing *ToolStanding, input Input) (Verdi
 		if verdict, err = p.verdict(data, value, cache); err != nil {
 			return verdict, err
 		}
+		verdict.Arguments = Arguments{}
 		standing.verdicts.put(matched, verdict)
 	}
 	verdict.Arguments = Arguments{object: findings.Get(ast.InternedTerm("arguments"))}
@@ -100,32 +101,6 @@ func (p *Policy) remembering(standing *ToolStanding) rego.EvalOption {
 		}
 	}
 	return rego.EvalVirtualCache(remembered)
-}
-
-// An agent could otherwise fill memory, by matching each subset of many policies.
-const mostVerdicts = 8
-
-// verdicts are what a standing's ordinary calls came to, by the policies that they matched.
-type verdicts struct {
-	mu    sync.RWMutex
-	known map[string]Verdict
-}
-
-func (v *verdicts) get(matched string) (Verdict, bool) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	verdict, known := v.known[matched]
-	return verdict, known
-}
-
-func (v *verdicts) put(matched string, verdict Verdict) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.known == nil || len(v.known) == mostVerdicts {
-		v.known = map[string]Verdict{}
-	}
-	verdict.Arguments = Arguments{}
-	v.known[matched] = verdict
 }
 
 // FreshVerdict decides a call with nothing remembered, and returns OPA's own trace.

@@ -84,7 +84,7 @@ func NewHost(settings config.Config) (*Host, error) {
 	})
 	return &Host{shared, otter.Must(&otter.Options[scopeKey, *Scope]{
 		MaximumWeight: rememberedScopes, ExpiryCalculator: otter.ExpiryAccessing[scopeKey, *Scope](forgetActorAfter),
-		Weigher: func(_ scopeKey, scope *Scope) uint32 { return uint32(1 + len(scope.Upstream.Tools)/toolsPerScope) },
+		Weigher: func(_ scopeKey, scope *Scope) uint32 { return uint32(1 + scope.OwnTools/toolsPerScope) },
 	}), otter.Must(&otter.Options[toolKey, *engine.ToolStanding]{
 		MaximumSize: rememberedTools, ExpiryCalculator: otter.ExpiryAccessing[toolKey, *engine.ToolStanding](forgetActorAfter),
 	})}, err

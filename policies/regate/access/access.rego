@@ -32,10 +32,14 @@ standing := object.union(_bound, {
 })
 
 _upstream := {
-	"tools": {tool | stops == []; some tool in profiles.visible},
-	"unattended": {tool | stops == []; some tool in profiles.unattended},
-	"profileIds": [id | some scope in profiles.bound; some id in scope.profileIds],
+	"tools": _given.tools,
+	"unattended": _given.unattended,
+	"profileIds": array.flatten(profiles.bound_ids),
 }
+
+default _given := {"tools": set(), "unattended": set()}
+
+_given := profiles.given if stops == []
 
 default _bound := {}
 

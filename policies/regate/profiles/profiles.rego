@@ -22,6 +22,16 @@ bound := [{"name": name, "profileIds": ids} |
 ]
 
 # METADATA
+# description: All that `given` depends on, so regate remembers it once for the actors who share these.
+# entrypoint: true
+bound_ids := [scope.profileIds | some scope in bound]
+
+# METADATA
+# description: What the bound profiles give.
+# entrypoint: true
+given := {"tools": visible, "unattended": unattended}
+
+# METADATA
 # description: Each exclude that applies, with the tools that it removes.
 excludes := [{"scope": scope.name, "profile": _index.profiles[id].key, "tools": _selected(entry)} |
 	some scope in bound

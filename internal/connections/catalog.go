@@ -136,7 +136,7 @@ func (s *Service) refreshSoon(key upstream.Key) {
 	go func() {
 		for served := int32(1); served > 0 && s.life.Err() == nil; served = state.wanted.Add(-served) {
 			served = state.wanted.Load()
-			if t, err := s.tenants.Current(s.life, key.Company); err == nil && isEnabled(t, key.ConnectionID) {
+			if t, err := s.tenants.Current(s.life, key.Company); err == nil && s.isWorthAsking(t, key) {
 				_, _ = s.Refresh(s.life, key.Company, key.ConnectionID, automatic) // its health tells of a failure
 			}
 			time.Sleep(refreshPause)
@@ -144,9 +144,13 @@ func (s *Service) refreshSoon(key upstream.Key) {
 	}()
 }
 
-func isEnabled(t *tenants.Tenant, connectionID string) bool {
-	c := t.Tools().Connections[connectionID]
-	return c != nil && c.Enabled
+// isWorthAsking starts no process for a catalog that is known: an admin may have just stopped it, and each new one is asked anyway.
+func (s *Service) isWorthAsking(t *tenants.Tenant, key upstream.Key) bool {
+	c := t.Tools().Connections[key.ConnectionID]
+	if c == nil || !c.Enabled {
+		return false
+	}
+	return t.Tools().Catalogs[c.ID] == nil || !s.anyRoute(t, c).Stdio || s.supervisor.IsLive(key)
 }
 
 func (s *Service) refreshOnTimer() {
@@ -168,7 +172,6 @@ func (s *Service) refreshOnTimer() {
 	}
 }
 
-// refreshAll starts no process for a catalog that is known: each new process is asked anyway.
 func (s *Service) refreshAll(onlyNew bool) {
 	companies, err := s.tenants.Holders(s.life, toolset.Connections.Kind(""))
 	if err != nil && s.life.Err() == nil {
@@ -180,10 +183,9 @@ func (s *Service) refreshAll(onlyNew bool) {
 		if err != nil {
 			continue
 		}
-		running := s.supervisor.Statuses(company)
 		for _, c := range t.Tools().Connections {
 			route := s.anyRoute(t, c)
-			if !c.Enabled || t.Tools().Catalogs[c.ID] != nil && (onlyNew || route.Stdio && running[route.Key].PID == 0) {
+			if onlyNew && t.Tools().Catalogs[c.ID] != nil || !s.isWorthAsking(t, route.Key) {
 				continue
 			}
 			s.refreshSoon(route.Key)

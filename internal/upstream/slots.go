@@ -238,6 +238,13 @@ func (s *Supervisor) obstacle(target Target, evict bool) (time.Duration, error) 
 	return 0, nil
 }
 
+// IsLive reports whether a key has a process or a session now.
+func (s *Supervisor) IsLive(key Key) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots[key] != nil && s.slots[key].isLive()
+}
+
 func (p *slot) isLive() bool { return p.current != nil && p.current.life.Err() == nil }
 
 func (p *slot) suppressedFor() time.Duration {

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -165,6 +166,7 @@ func (l *Log) run() {
 	defer close(l.stopped)
 	var unwritten []*entry
 	for range l.wake {
+		runtime.Gosched() // the calls that are ready to run join this commit, which costs far more than a record
 		l.mu.Lock()
 		batch, closed := slices.Concat(unwritten, l.queue), l.closed
 		l.queue = nil

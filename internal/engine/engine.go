@@ -94,7 +94,8 @@ func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.
 	var err error
 	onSpareStack(func() {
 		results, err = p.queries[rule].Eval(context.Background(), append(options, keepTerms,
-			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
+			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()),
+			rego.EvalRuleIndexing(rule != findingsRule))...) // its few rules are cheaper to try than to look up
 	})
 	switch {
 	case topdown.IsCancel(err):

@@ -14,6 +14,9 @@ const callActions = ["tool_gateway.call_allowed", "tool_gateway.call_denied", "t
 
 const isCodeGraphCall = ({ action, tool }: AuditEvent) => callActions.includes(action) && tools.some(({ name }) => name === tool);
 
+const awaitsOutcome = ({ details, createdAt }: AuditEvent) =>
+  details.outcome === "pending" && Date.now() - Date.parse(createdAt) < outcomeWaitMs;
+
 type Call = Pick<AuditEvent, "agentId" | "runId" | "tool" | "details"> & { id?: string };
 
 /** Paperclip's activity page shows only the message, so that says it all. */
@@ -49,20 +52,35 @@ export function activityEntry(companyId: string, { id, agentId, runId, tool, det
 export class ActivityMirror {
   /** The id of the last event that was dealt with. */
   private cursor?: string | null;
+  private copying?: Promise<void>;
+  private stopped = false;
 
   constructor(private readonly company: Company) {}
 
+  private get place() {
+    return { scopeKind: "company", scopeId: this.company.id, namespace: "activity", stateKey: "cursor" } as const;
+  }
+
   async catchUp(): Promise<void> {
-    const { host, id } = this.company;
-    const place = { scopeKind: "company", scopeId: id, namespace: "activity", stateKey: "cursor" } as const;
-    if (this.cursor === undefined) this.cursor = (await host.state.get(place)) as string | null;
+    if (this.cursor === undefined) this.cursor = (await this.company.host.state.get(this.place)) as string | null;
     for (const event of await this.unseen()) {
-      const isCall = isCodeGraphCall(event);
-      if (isCall && event.details.outcome === "pending" && Date.now() - Date.parse(event.createdAt) < outcomeWaitMs) return;
-      if (isCall) await host.activity.log(activityEntry(id, event));
-      this.cursor = event.id;
-      if (isCall) await host.state.set(place, event.id);
+      if (!isCodeGraphCall(event)) this.cursor = event.id;
+      else if (this.stopped || awaitsOutcome(event)) return;
+      else await (this.copying = this.copy(event));
     }
+  }
+
+  /** A worker that ended between an entry and its cursor would log that decision again. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.copying;
+  }
+
+  private async copy(event: AuditEvent): Promise<void> {
+    const { host, id } = this.company;
+    await host.activity.log(activityEntry(id, event));
+    this.cursor = event.id;
+    await host.state.set(this.place, event.id);
   }
 
   private async unseen(): Promise<AuditEvent[]> {

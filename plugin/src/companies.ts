@@ -54,6 +54,10 @@ export class Companies {
     }, tickMs).unref();
   }
 
+  async stop(): Promise<void> {
+    await Promise.allSettled([...this.entries.values()].map(({ mirror }) => mirror.stop()));
+  }
+
   async settingsChanged(id: string): Promise<void> {
     const entry = this.entry(id);
     entry.tickAt = 0;

@@ -23,6 +23,8 @@ const plugin = definePlugin({
   async onConfigChanged(_settings, context) {
     if (context?.companyId) await companies.settingsChanged(context.companyId);
   },
+
+  onShutdown: () => companies.stop(),
 });
 
 export default plugin;

@@ -191,7 +191,7 @@ describe("a run that Paperclip started", () => {
     assert.equal(await resolutions(), earlier);
   });
 
-  test("uses its own company's settings after the worker restarts, and no decision is logged twice", async () => {
+  test("uses its own company's settings after the worker restarts", async () => {
     await globex.configure({ enabled: false });
     await board("POST", `${pluginPath}/disable`, {});
     assert.match(await ada.call("mcp", "codegraph_explore", both), /balanceCents/);
@@ -200,14 +200,23 @@ describe("a run that Paperclip started", () => {
     await servedByBoth(ada, /balanceCents/);
     await globex.configure({ enabled: true });
     await servedByBoth(grace, /totalUnits/);
+  });
 
+  test("has each decision logged once, though the worker is stopped in the middle of a backlog", async () => {
+    const [rounds, backlog] = [4, 80];
+    const bridge = { authorization: `Bearer ${await regate.issue({ role: "bridge", companyId: acme.id })}` };
+    const body = { agentId: ada.agentId, projectId: billing.id, tool: "codegraph_files" };
+    const logged = async () => (await acme.activity()).flatMap(({ details }) => details?.decisionId ?? []);
+    for (let round = 0; round < rounds; round++) {
+      await board("POST", `${pluginPath}/disable`, {});
+      for (let call = 0; call < backlog; call++) await regate.api("POST", acme.path("/paperclip/call"), body, bridge);
+      const earlier = (await logged()).length;
+      await board("POST", `${pluginPath}/enable`, {});
+      await eventually(async () => assert.ok((await logged()).length > earlier));
+    }
     const decided = (await regate.audit(acme.id)).filter(({ action }) => action.startsWith("tool_gateway.call_")).map(({ id }) => id);
-    await eventually(async () =>
-      assert.deepEqual(
-        (await acme.activity()).flatMap(({ details }) => details?.decisionId ?? []),
-        decided,
-      ),
-    );
+    await eventually(async () => assert.equal((await logged())[0], decided[0]));
+    assert.deepEqual((await logged()).slice(0, rounds * backlog), decided.slice(0, rounds * backlog)); // Paperclip lists only the latest
   });
 
   test("fails closed while regate is down, says what to start, and a switch made meanwhile applies", async () => {

@@ -29,12 +29,16 @@ const (
 	stdioRule    = "data.regate.stdio.asked"
 	verdictRule  = "data.regate.verdict"
 	findingsRule = "data.regate.findings"
+	screenRule   = "data.regate.rules.candidates(input[0], input[1])"
 	bindingRule  = "data.regate.binding.problem"
 	baselineRule = "data.regate.files.baseline"
 	settingsRule = "data.regate.settings.effective"
 )
 
-var errUndefined = errors.New("the policy's result is undefined")
+var (
+	errUndefined = errors.New("the policy's result is undefined")
+	errTooSlow   = errors.New("the policy ran past limits.policyTimeoutMs")
+)
 
 // Modules are Rego files by name.
 type Modules map[string]*ast.Module
@@ -74,7 +78,7 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 		return nil, compiler.Errors
 	}
 	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
-	for _, rule := range []string{standingRule, boundRule, givenRule, toolRule, stdioRule, verdictRule, findingsRule, bindingRule, baselineRule, settingsRule} {
+	for _, rule := range []string{standingRule, boundRule, givenRule, toolRule, stdioRule, verdictRule, findingsRule, screenRule, bindingRule, baselineRule, settingsRule} {
 		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err
@@ -94,12 +98,11 @@ func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.
 	var err error
 	onSpareStack(func() {
 		results, err = p.queries[rule].Eval(context.Background(), append(options, keepTerms,
-			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()),
-			rego.EvalRuleIndexing(rule != findingsRule))...) // its few rules are cheaper to try than to look up
+			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
 	})
 	switch {
 	case topdown.IsCancel(err):
-		return nil, fmt.Errorf("the policy ran past limits.policyTimeoutMs (%d)", p.timeout.Milliseconds())
+		return nil, fmt.Errorf("%w (%d)", errTooSlow, p.timeout.Milliseconds())
 	case err != nil:
 		return nil, err
 	case len(results) == 0:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -27,6 +28,8 @@ type Circumstances struct {
 	Approval  *Approval        `json:"approval,omitzero"`
 	Runtime   *Runtime         `json:"runtime,omitzero"`
 }
+
+func (c *Circumstances) isEmpty() bool { return reflect.ValueOf(c).Elem().IsZero() }
 
 // Approval is the action request that a call names or matches. Without one, it counts the agent's pending ones.
 type Approval struct {
@@ -81,8 +84,8 @@ func (in Input) value() ast.Value {
 	if in.Repository != nil {
 		input.Insert(ast.InternedTerm("repository"), ast.NewTerm(in.Repository.value()))
 	}
-	if c := in.Circumstances; c.ArgumentsHash+c.MissingSecret != "" || c.Exhausted != nil || c.Approval != nil || c.Runtime != nil {
-		value, _ := toValue(c) // plain data always converts
+	if !in.Circumstances.isEmpty() {
+		value, _ := toValue(in.Circumstances) // plain data always converts
 		more, _ := value.(ast.Object)
 		more.Foreach(input.Insert)
 	}
@@ -111,13 +114,13 @@ func actorValue(a identity.Actor) ast.Value {
 
 // texts makes an object of keys and values, leaving out the empty values.
 func texts(pairs ...string) ast.Object {
-	object := ast.NewObject()
+	members := make([][2]*ast.Term, 0, 8)
 	for i := 0; i < len(pairs); i += 2 {
 		if pairs[i+1] != "" {
-			object.Insert(ast.InternedTerm(pairs[i]), ast.StringTerm(pairs[i+1]))
+			members = append(members, item(pairs[i], ast.String(pairs[i+1])))
 		}
 	}
-	return object
+	return ast.NewObject(members...)
 }
 
 func init() {

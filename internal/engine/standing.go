@@ -110,9 +110,9 @@ type ToolStanding struct {
 	Granted     bool
 	Trace       jsontext.Value
 
-	actor    *Standing
-	term     *ast.Term
-	verdicts few[Verdict] // of its ordinary calls, by the policies that they matched
+	actor          *Standing
+	term, policies *ast.Term
+	verdicts       few[Verdict] // of its ordinary calls, by the policies that they matched
 }
 
 // ToolStanding finds what stands between an actor and a tool. The standing must be that actor's.
@@ -124,7 +124,8 @@ func (p *Policy) ToolStanding(data *Data, standing *Standing, actor identity.Act
 		return nil, err
 	}
 	return &ToolStanding{
-		IsCodeGraph: string(jsonOf(term, "codegraph")) == "true", Granted: string(jsonOf(term, "granted")) == "true", Trace: jsonOf(term, "trace"), actor: standing, term: term,
+		IsCodeGraph: string(jsonOf(term, "codegraph")) == "true", Granted: string(jsonOf(term, "granted")) == "true", Trace: jsonOf(term, "trace"),
+		actor: standing, term: term, policies: term.Get(ast.InternedTerm("policies")),
 	}, nil
 }
 

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"reflect"
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -63,42 +63,60 @@ var (
 	standingRef = ast.MustParseRef(standingRule)
 	givenRef    = ast.MustParseRef(givenRule)
 	toolRef     = ast.MustParseRef(toolRule)
-	customRefs  = []ast.Ref{ast.MustParseRef("data.regate.narrowing.denials"), ast.MustParseRef("data.regate.narrowing.approvals")}
-	nothing     = ast.ArrayTerm()
+	silentRef   = ast.MustParseRef("data.regate.narrowing.is_silent")
 )
 
 // Verdict decides a call. The standing must be this data's, this actor's and this tool's:
 // it takes the place of evaluating the algebra again.
 func (p *Policy) Verdict(data *Data, standing *ToolStanding, input Input) (Verdict, error) {
-	value, cache := input.value(), p.remembering(standing)
-	if !reflect.ValueOf(input.Circumstances).IsZero() {
-		return p.verdict(data, value, cache)
+	found, err := p.findings(data, standing, input)
+	if errors.Is(err, errTooSlow) {
+		return Verdict{}, err
+	} else if err != nil { // the verdict says what is wrong
+		return p.verdict(data, input.value(), p.remembering(standing))
 	}
-	findings, err := p.eval(findingsRule, data, value, cache)
-	if err != nil { // the verdict says what is wrong
-		return p.verdict(data, value, p.remembering(standing))
-	}
-	matched := string(jsonOf(findings, "matched"))
-	verdict, known := standing.verdicts.get(matched)
+	verdict, known := standing.verdicts.get(found.matched)
 	if !known {
-		if verdict, err = p.verdict(data, value, cache); err != nil {
+		if verdict, err = p.verdict(data, input.value(), p.remembering(standing)); err != nil {
 			return verdict, err
 		}
 		verdict.Arguments = Arguments{}
-		standing.verdicts.put(matched, verdict)
+		standing.verdicts.put(found.matched, verdict)
 	}
-	verdict.Arguments = Arguments{object: findings.Get(ast.InternedTerm("arguments"))}
+	verdict.Arguments = Arguments{object: found.arguments}
 	return verdict, nil
+}
+
+// findings are all that an ordinary call's verdict depends on, beside the standing.
+type findings struct {
+	arguments *ast.Term
+	matched   string
+}
+
+// findings are undefined for a call that is not ordinary.
+func (p *Policy) findings(data *Data, standing *ToolStanding, input Input) (findings, error) {
+	if !input.Circumstances.isEmpty() || input.Arguments.Problem != "" {
+		return findings{}, errUndefined
+	}
+	if sent := input.Arguments; input.Tool.ListedName != "" && sent.Given() && len(p.custom) == 0 {
+		candidates, err := p.eval(screenRule, data, ast.NewArray(standing.policies, sent.object))
+		if err != nil || candidates.Equal(ast.InternedEmptyArray) {
+			return findings{arguments: sent.object}, err
+		}
+	}
+	term, err := p.eval(findingsRule, data, input.value(), p.remembering(standing))
+	if err != nil {
+		return findings{}, err
+	}
+	return findings{term.Get(ast.InternedTerm("arguments")), string(jsonOf(term, "matched"))}, nil
 }
 
 func (p *Policy) remembering(standing *ToolStanding) rego.EvalOption {
 	remembered := topdown.NewVirtualCache()
 	remembered.Put(standingRef, standing.actor.term)
 	remembered.Put(toolRef, standing.term)
-	for _, ref := range customRefs {
-		if len(p.custom) == 0 { // then they are constants, which would still cost building their input
-			remembered.Put(ref, nothing)
-		}
+	if len(p.custom) == 0 { // then it is a constant, which would still cost building the rules' input
+		remembered.Put(silentRef, ast.InternedTerm(true))
 	}
 	return rego.EvalVirtualCache(remembered)
 }

@@ -61,26 +61,29 @@ func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) 
 	h.Check(t, err)
 	symbols, reasons := []string{"Parse", "payroll", "pay", ""}, map[string]bool{}
 
-	h.Property(t, 20, func(t *rapid.T) {
+	h.Property(t, 12, func(t *rapid.T) {
 		policies := h.Object{}
 		for i := range 4 {
 			written := h.Object{"policyType": h.Pick(t, "type", []string{"block", "require_approval", "rate_limit"}), "conditions": h.Pick(t, "if", []h.Object{
 				{"arguments": h.Object{"fieldEquals": h.Object{"query": h.Pick(t, "symbol", symbols)}}},
 				{"arguments": h.Object{"fieldMatches": h.Object{"query": "^pay"}}},
+				{"arguments": h.Object{"fieldMatches": h.Object{"query": "^$|roll"}, "fieldAbsent": []string{"kind"}}},
+				{},
 				{"timeWindow": h.Object{"startHourUtc": 6 * i, "endHourUtc": 6*i + 5}},
 			})}
 			if policies[fmt.Sprint("policy-", i)] = written; written["policyType"] == "rate_limit" {
 				written["config"] = h.Object{"limit": 1 + i, "windowSeconds": 60, "keyBy": []string{"agent"}}
 			}
 		}
-		tools, err := toolset.Parse(h.Encode(h.Object{"policies": policies}))
-		h.Check(t, err)
-		tenant := host.Tenant("acme", tenants.Stored{Governance: document}, &tenants.Release{Policy: policy, Companies: map[string]tenants.Bundled{"acme": {Tools: tools}}})
-		for range 12 {
+		tenant := host.Tenant("acme", tenants.Stored{Governance: document, Toolset: withAServer(t, policies)}, &tenants.Release{Policy: policy})
+		for range 20 {
 			facts, err := tenant.Gather(tenants.Question{
-				Actor: identity.Actor{CompanyID: "acme", AgentID: h.Pick(t, "agent", []string{"ada", "bob"})}, Tool: "codegraph_search",
-				Now:       time.Date(2030, 12, 16, rapid.IntRange(0, 23).Draw(t, "hour"), 0, 0, 0, time.UTC),
-				Arguments: engine.ParseArguments(h.Encode(h.Object{"query": h.Pick(t, "symbol", symbols)})),
+				Actor: identity.Actor{CompanyID: "acme", AgentID: h.Pick(t, "agent", []string{"ada", "bob"})},
+				Tool:  h.Pick(t, "tool", []string{"codegraph_search", "crm__find"}),
+				Now:   time.Date(2030, 12, 16, rapid.IntRange(0, 23).Draw(t, "hour"), 0, 0, 0, time.UTC),
+				Arguments: engine.ParseArguments(h.Encode(h.Pick(t, "arguments", []h.Object{
+					{"query": h.Pick(t, "symbol", symbols)}, {"query": []string{h.Pick(t, "symbol", symbols)}}, {"query": "Parse", "QUERY": "pay"}, {},
+				}))),
 			})
 			if slots := tenant.Judge(facts, err).Slots; len(slots) > 0 && h.Chance(t, "a full window", 2) {
 				facts.Input.Exhausted = map[string]int64{slots[0].PolicyID: 7}
@@ -88,12 +91,32 @@ func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) 
 			fresh, _, freshErr := tenant.FreshVerdict(facts.Input)
 			h.Check(t, freshErr)
 			h.Equal(t, "the verdict", shown(tenant.Judge(facts, err)), shown(fresh))
-			reasons[fresh.ReasonCode] = true
+			reasons[facts.Input.Tool.Name+" is "+fresh.ReasonCode] = true
 		}
 	})
 	for _, reason := range []string{"allowed", "deny_policy_block", "approval_required", "rate_limited", "invalid_arguments"} {
-		h.Equal(t, "some call is "+reason, reasons[reason], true)
+		for _, tool := range []string{"codegraph_search", "find"} {
+			h.Equal(t, "some call of "+tool+" is "+reason, reasons[tool+" is "+reason], true)
+		}
 	}
+}
+
+func withAServer(t *rapid.T, policies h.Object) toolset.Set {
+	tools, err := toolset.Parse(h.Encode(h.Object{
+		"policies":    policies,
+		"connections": h.Object{"crm": h.Object{"transport": "remote_http", "transportConfig": h.Object{"url": "https://example.com/mcp"}}},
+		"profiles":    h.Object{"all": h.Object{"defaultAction": "allow", "bindings": []h.Object{{"targetType": "company"}}}},
+	}))
+	h.Check(t, err)
+	set, err := toolset.Set{}.With(tools, toolset.Derived("acme"))
+	h.Check(t, err)
+	find := &toolset.Entry{}
+	find.ID, find.ToolName, find.ListedName, find.RiskLevel, find.Status = "find", "find", "crm__find", "read", toolset.Active
+	for id, connection := range set.Connections {
+		find.ConnectionID, connection.Enabled = id, true
+	}
+	set.Entries = map[string]*toolset.Entry{find.ID: find}
+	return set
 }
 
 func shown(v engine.Verdict) []string {

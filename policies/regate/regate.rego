@@ -58,8 +58,7 @@ findings := {"arguments": arguments.sanitized, "matched": _matched_ids} if {
 	tool.standing.granted
 	count(arguments.problems) == 0
 	not _repository_refusal
-	narrowing.denials == []
-	narrowing.approvals == []
+	narrowing.is_silent
 }
 
 _codegraph_keys := {"projectKey", "appliedScopes", "allowedTools", "deniedTools", "effectiveTools"}

@@ -15,6 +15,24 @@ import data.regate.tool
 matched := [policy | some policy in _by_rank]
 
 # METADATA
+# description: |
+#   The policies whose conditions could hold for some arguments. Where there are
+#   none, all ordinary calls of another server's tool have one verdict. regate
+#   asks this first, so it names no other rule.
+candidates(policies, sent) := array.flatten([
+	policies.other,
+	[policy |
+		some path, table in policies.byValue
+		some policy in table[object.get(sent, path, null)]
+	],
+	[guard.policy |
+		some guard in policies.byPattern
+		value := object.get(sent, guard.path, "")
+		[value | is_string(value); not regex.match(guard.pattern, value)] == []
+	],
+])
+
+# METADATA
 # description: What the `block` policies say.
 blocks := [refusal(policy, "deny_policy_block", message) |
 	some policy in matched
@@ -61,13 +79,8 @@ refusal(policy, reason, message) := {
 }
 
 _by_rank[policy.rank] := policy if {
-	some policy in tool.standing.policies.always
-	_applies(policy)
-}
-
-_by_rank[policy.rank] := policy if {
-	some path, table in tool.standing.policies.byValue
-	some policy in table[object.get(arguments.sanitized, path, null)]
+	policies := tool.standing.policies
+	some policy in array.concat(policies.always, candidates(policies, arguments.sanitized))
 	_applies(policy)
 }
 

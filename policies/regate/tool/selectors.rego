@@ -3,10 +3,29 @@ package regate.tool
 import data.regate.access
 import data.regate.profiles
 
-# Policies whose first check is for a text are kept by that text, so that a call looks at few.
+# Policies are sorted by their first check, so that a call tries few of them.
 _policies := {
-	"always": [policy | some policy in _selecting; not _key_check(policy)],
+	"always": [policy | some policy in _selecting; _is_unconditional(policy)],
 	"byValue": _keyed,
+	"byPattern": [guard | some policy in _selecting; guard := _guard(policy)],
+	"other": [policy | some policy in _selecting; not _is_sorted(policy)],
+}
+
+_is_sorted(policy) if _is_unconditional(policy)
+
+_is_sorted(policy) if _key_check(policy)
+
+_is_sorted(policy) if _guard(policy)
+
+_is_unconditional(policy) if {
+	policy.checks == []
+	policy.type != "trust_rule"
+}
+
+_guard(policy) := {"path": check.paths[0], "pattern": check.value, "policy": policy} if {
+	check := policy.checks[0]
+	check.test == "matches"
+	count(check.paths) == 1
 }
 
 _keyed[check.paths[0]][value] contains policy if {

@@ -12,6 +12,7 @@ func TestCredentialsGoAndTheJSONAroundThemStays(t *testing.T) {
 	for _, secret := range []string{
 		"AKIA" + strings.Repeat("A2", 8), "ghp_" + strings.Repeat("a1", 18), "glpat-" + strings.Repeat("x", 20), "npm_" + strings.Repeat("z", 36),
 		"xoxb-123456789-" + strings.Repeat("q", 12), "regate_" + strings.Repeat("B7", 26),
+		"ASIA" + strings.Repeat("B3", 8), "AIza" + strings.Repeat("g", 35), "sk-ant-" + strings.Repeat("k", 40), "github_pat_" + strings.Repeat("p", 60),
 		"-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("QUJD", 20) + "\n-----END RSA PRIVATE KEY-----",
 	} {
 		for _, around := range []string{" ", "\n", `"`, `\`, "\x1a", "漢"} {

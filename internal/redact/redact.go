@@ -22,22 +22,32 @@ func newFormat(name, start, rest string) format {
 	return format{name, []byte(start), regexp.MustCompile("^(?:" + rest + ")")}
 }
 
+const (
+	// Each format's start ends with one of these, which are rare enough to hop between.
+	lastBytes = "_-I"
+	slackRest = `\d{6,}-[A-Za-z0-9-]{10,255}`
+)
+
 var formats = []format{
 	newFormat("regate token", "regate_", `[A-Z2-7]{52}`),
-	newFormat("AWS access key", "AKIA", `[A-Z2-7]{16}\b`),
-	newFormat("AWS access key", "ASIA", `[A-Z2-7]{16}\b`),
+	newFormat("AWS access key", "AKI", `A[A-Z2-7]{16}\b`),
+	newFormat("AWS access key", "ASI", `A[A-Z2-7]{16}\b`),
 	newFormat("GitHub token", "github_pat_", `\w{60,255}`),
 	newFormat("GitHub token", "ghp_", `[A-Za-z0-9]{36,255}`),
 	newFormat("GitHub token", "gho_", `[A-Za-z0-9]{36,255}`),
 	newFormat("GitHub token", "ghs_", `[A-Za-z0-9]{36,255}`),
 	newFormat("GitHub token", "ghu_", `[A-Za-z0-9]{36,255}`),
 	newFormat("GitLab token", "glpat-", `[\w-]{20,255}`),
-	newFormat("Slack token", "xox", `[abprs]-\d{6,}-[A-Za-z0-9-]{10,255}`),
+	newFormat("Slack token", "xoxa-", slackRest),
+	newFormat("Slack token", "xoxb-", slackRest),
+	newFormat("Slack token", "xoxp-", slackRest),
+	newFormat("Slack token", "xoxr-", slackRest),
+	newFormat("Slack token", "xoxs-", slackRest),
 	newFormat("Stripe key", "k_live_", `[A-Za-z0-9]{24,255}`),
 	newFormat("API key", "sk-", `(?:ant|proj)-[\w-]{40,255}`),
-	newFormat("Google API key", "AIza", `[\w-]{35}`),
+	newFormat("Google API key", "AI", `za[\w-]{35}`),
 	newFormat("npm token", "npm_", `[A-Za-z0-9]{36}\b`),
-	newFormat("private key", "-----BEGIN ", `[A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/= ]|\\[nr/]){64,}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?`),
+	newFormat("private key", "-----BEGI", `N [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/= ]|\\[nr/]){64,}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?`),
 }
 
 // JSON returns text without credentials, and the name of each format it found.
@@ -51,15 +61,20 @@ var endings = func() (marked [1 << 16]bool) {
 	return marked
 }()
 
-// begunIn has a bit for each format whose start is in the text. One pass is far cheaper than a search for each.
+// begunIn has a bit for each format whose start is in the text. It is far cheaper than a search for each.
 func begunIn(text []byte) (begun uint64) {
-	for end := 2; end <= len(text); end++ {
-		if !endings[binary.LittleEndian.Uint16(text[end-2:end])] {
-			continue
-		}
-		for i := range formats {
-			if start := formats[i].start; start[len(start)-2] == text[end-2] && bytes.HasSuffix(text[:end], start) {
-				begun |= 1 << i
+	for _, last := range []byte(lastBytes) {
+		for end := 1; end < len(text); {
+			next := bytes.IndexByte(text[end:], last)
+			if end += next + 1; next < 0 {
+				break
+			} else if !endings[binary.LittleEndian.Uint16(text[end-2:])] {
+				continue
+			}
+			for i := range formats {
+				if start := formats[i].start; start[len(start)-2] == text[end-2] && bytes.HasSuffix(text[:end], start) {
+					begun |= 1 << i
+				}
 			}
 		}
 	}

@@ -7,6 +7,14 @@ import (
 	"testing"
 )
 
+func TestEachFormatEndsItsStartWithAByteThatTheSearchStopsAt(t *testing.T) {
+	for i, f := range formats {
+		if begunIn(f.start)&(1<<i) == 0 {
+			t.Errorf("%s is never found", f.start)
+		}
+	}
+}
+
 func TestASecretIsFoundHoweverItIsEscapedAndJSONStaysValid(t *testing.T) {
 	quote := func(text string) string {
 		encoded, _ := json.Marshal(text)

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	driver "modernc.org/sqlite"
 )
 
 // FileName is the SQLite database's name in the data folder.
@@ -53,6 +53,8 @@ func openSQLite(ctx context.Context, dataDir string) (*sqlite, error) {
 	if err := checkNotRetired(dataDir); err != nil {
 		return nil, err
 	}
+	// As in SQLite's own builds, a commit does not wait for the file's timestamps. macOS has only the full sync.
+	_, _ = driver.Fdatasync(true)
 	path := filepath.Join(dataDir, FileName)
 	// SQLite would create it readable by all, and gives its journals the same mode.
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {

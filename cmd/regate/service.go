@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"time"
 
@@ -72,14 +71,6 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-func newLogger() zerolog.Logger {
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	if isTerminal(os.Stderr) {
-		return zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly}).With().Timestamp().Logger()
-	}
-	return zerolog.New(os.Stderr).With().Timestamp().Logger()
-}
-
 // service is a running regate.
 type service struct {
 	logger zerolog.Logger
@@ -93,6 +84,7 @@ type service struct {
 
 func startService(ctx context.Context, settings config.Config, folder datadir.Folder, listener net.Listener, logger zerolog.Logger) (*service, error) {
 	capacity.PaceCollector()
+	capacity.AddSpareProcessors()
 	settings.DataDir = string(folder)
 	draining, drain := context.WithCancel(context.WithoutCancel(ctx))
 	s := &service{logger: logger, failed: make(chan error, 1), drain: drain, closers: []func(){func() { _ = listener.Close() }}}
@@ -195,6 +187,7 @@ func (s *service) run(ctx context.Context) (err error) {
 	err = errors.Join(err, s.http.Shutdown(patience))
 	s.close()
 	s.logger.Info().Msg("stopped")
+	logOutput.flush()
 	return err
 }
 

@@ -78,7 +78,7 @@ func echoCommand(r *run, size int) (program string, args []string) {
 
 // call is the request of an agent, in the revision of 2026 or in the one before.
 func (e echo) call(url, token, tool string, modern bool) post {
-	p, params := post{url: url, token: token, want: e.text}, h.Object{"name": tool, "arguments": h.Object{"message": "hello"}}
+	p, params := post{url: url, token: token, want: e.text}, h.Object{"name": tool, "arguments": h.Object{"message": "hello " + serialMark}}
 	if modern {
 		p.headers = []string{"Mcp-Protocol-Version: " + modernRevision, "Mcp-Method: tools/call", "Mcp-Name: " + tool}
 		params["_meta"] = h.Object{"io.modelcontextprotocol/protocolVersion": modernRevision, "io.modelcontextprotocol/clientCapabilities": h.Object{}}

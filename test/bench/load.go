@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 const (
 	callers = 16
 	spurt   = time.Second
+	// Each request has a number of its own in this place, so that no answer can come from memory.
+	serialMark = "############"
 )
 
 // post is a request to repeat, and a text that each answer must hold.
@@ -35,7 +39,11 @@ func caller(r *run, p post) func() {
 	h.Check(r, err)
 	r.Cleanup(func() { _ = connection.Close() })
 	in, answer, wanted := bufio.NewReaderSize(connection, 64<<10), &bytes.Buffer{}, []byte(p.want)
+	serial := bytes.Index(request, []byte(serialMark))
 	return func() {
+		if serial >= 0 {
+			strconv.AppendInt(request[:serial], 1e11+rand.Int64N(9e11), 10)
+		}
 		_, err := connection.Write(request)
 		h.Check(r, err)
 		response, err := http.ReadResponse(in, nil)

@@ -58,9 +58,9 @@ CREATE TABLE audit (
 CREATE INDEX audit_by_id ON audit (id);
 CREATE INDEX audit_by_agent ON audit (company, agent_id, seq) WHERE agent_id <> '';
 CREATE INDEX audit_by_run ON audit (company, run_id, seq) WHERE run_id <> '';
--- An allowed call does not pay for this one.
+-- An allowed call does not pay for this one. For NOT IN, SQLite would build a table with each insert.
 CREATE INDEX audit_by_action ON audit (company, action, seq)
-    WHERE action NOT IN ('tool_gateway.call_allowed', 'tool_gateway.call_finished', 'tool_gateway.decision');
+    WHERE action <> 'tool_gateway.call_allowed' AND action <> 'tool_gateway.call_finished' AND action <> 'tool_gateway.decision';
 
 -- A stretch of a chain that has moved to a file. The records in audit follow the last one.
 CREATE TABLE audit_archives (

@@ -259,8 +259,7 @@ func (k *Keeper) activate(tx *store.Tx, status *Status, release *tenants.Release
 		return nil, err
 	}
 	tx.OnCommit(func() { k.active.Store(status) })
-	event, err := audit.NewEvent(audit.Instance, "bundle.activated", status.Summary)
-	return []audit.Event{event}, err
+	return []audit.Event{audit.NewEvent(audit.Instance, "bundle.activated", status.Summary)}, nil
 }
 
 // report shows an error in the status, and logs it once however often it recurs.
@@ -276,8 +275,6 @@ func (k *Keeper) report(last *atomic.Pointer[string], source string, err error) 
 	k.logger.Error().Err(err).AnErr("cause", errors.Unwrap(err)).Str("source", source).Msg("bundle refused; the last good policy still serves")
 	// Any other error is of the source, and may name a path.
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		if event, err := audit.NewEvent(audit.Instance, "bundle.refused", refused); err == nil {
-			_ = k.log.Later(event) // it fails only once the log is closed
-		}
+		_ = k.log.Later(audit.NewEvent(audit.Instance, "bundle.refused", refused)) // it fails only once the log is closed
 	}
 }

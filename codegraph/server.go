@@ -132,13 +132,13 @@ func (s *server) order(ctx context.Context, order map[string]any) error {
 }
 
 func (s *server) call(ctx context.Context, tool string, arguments jsontext.Value) (answer result, err error) {
-	raw, err := upstream.CallTool(ctx, s, tool, arguments, nil)
+	raw, err := upstream.CallTool(ctx, s, upstream.Call{Tool: tool, Arguments: arguments})
 	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return answer, refusal.New(refusal.CodeGraphUnavailable, "CodeGraph refused %s: %s", tool, s.hostPaths.Replace(rejected.Message))
 	} else if err != nil {
 		return answer, err
 	}
-	if err := json.Unmarshal(raw, &answer, jsonrpc.Lenient); err != nil {
+	if err := json.Unmarshal(raw.Body, &answer, jsonrpc.Lenient); err != nil {
 		return answer, err
 	}
 	for i, part := range answer.Content {

@@ -61,7 +61,7 @@ func (s *server) listCatalog(r *request, message mcpMessage) error {
 	if err != nil {
 		return err
 	}
-	return writeRaw(r, http.StatusOK, message.reply(result))
+	return send(r, http.StatusOK, message.reply(result))
 }
 
 // pluginAnswer adds the alias that the plugin's tools report.

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,7 +89,7 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 	}
 	switch {
 	case fault != nil:
-		return writeRaw(r, http.StatusBadRequest, jsonrpc.Message{ID: message.replyID(), Error: fault}.Encode())
+		return send(r, http.StatusBadRequest, jsonrpc.Message{ID: message.replyID(), Error: fault})
 	case message.Method == string(mcp.MethodToolsList):
 		return d.list(r, message)
 	case message.Method == "notifications/cancelled":
@@ -141,7 +142,7 @@ func (d *mcpDoor) list(r *request, message mcpMessage) error {
 	if result = append(result, ']'); message.modern {
 		result = append(result, `,"ttlMs":0,"cacheScope":"private"`...) // the next call may have other rules
 	}
-	return writeRaw(r, http.StatusOK, message.reply(append(result, '}')))
+	return send(r, http.StatusOK, message.reply(append(result, '}')))
 }
 
 func (d *mcpDoor) call(r *request, message mcpMessage) error {
@@ -155,11 +156,11 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	call.Waits, call.Meta = true, message.params.metaForServer()
 	if token := message.params.progressKey; token != nil && strings.Contains(r.Request().Header.Get("Accept"), eventStream) {
 		call.Progress = func(params jsontext.Value) {
-			sendEvent(r, jsonrpc.Message{Method: "notifications/progress", Params: jsonrpc.Prepend(params, `"progressToken":`+string(token))}.Encode())
+			sendEvent(r, jsonrpc.Message{Method: "notifications/progress", Params: jsonrpc.Prepend(params, `"progressToken":`+string(token))})
 		}
 	}
 	decision, result, err := d.Gateway.Call(ctx, call)
-	var reply []byte
+	var reply jsonrpc.Message
 	status := http.StatusOK
 	switch rejected, fromServer := errors.AsType[*jsonrpc.Error](err); {
 	case err == nil:
@@ -167,29 +168,44 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	case decision == nil && refusal.Is(err, refusal.Unauthenticated):
 		return err
 	case fromServer && refusal.Is(err, refusal.UpstreamError):
-		reply = jsonrpc.Message{ID: message.ID, Error: rejected}.Encode()
+		reply = jsonrpc.Message{ID: message.ID, Error: rejected}
 		if message.modern && rejected.Code == mcp.MISSING_REQUIRED_CLIENT_CAPABILITY {
 			status = http.StatusBadRequest
 		}
 	default:
 		reply = message.reply(d.refusalResult(err, decision))
 	}
-	if traceCall(trace.SpanFromContext(ctx), decision, reply); r.Response().Committed {
+	traceCall(trace.SpanFromContext(ctx), decision, reply)
+	return send(r, status, reply)
+}
+
+// A longer reply's buffer is not kept.
+const longestKeptReply = 256 << 10
+
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// send writes the response or, where that has become a stream, its last event.
+func send(r *request, status int, reply jsonrpc.Message) error {
+	if r.Response().Committed {
 		sendEvent(r, reply)
 		return nil
 	}
-	return writeRaw(r, status, reply)
+	buffer, _ := replyBuffers.Get().(*[]byte)
+	if *buffer = reply.Append((*buffer)[:0]); cap(*buffer) <= longestKeptReply {
+		defer replyBuffers.Put(buffer)
+	}
+	return writeRaw(r, status, *buffer)
 }
 
 const eventStream = "text/event-stream"
 
 // sendEvent turns the response into a stream, if it is not one yet.
-func sendEvent(r *request, line []byte) {
+func sendEvent(r *request, message jsonrpc.Message) {
 	if response := r.Response(); !response.Committed {
 		response.Header().Set("Content-Type", eventStream)
 		response.Header().Set("Cache-Control", "no-store")
 	}
-	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", line) // fails only if the caller has left
+	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", message.Encode()) // fails only if the caller has left
 	r.Response().Flush()
 }
 

@@ -35,7 +35,7 @@ func FuzzMCPMessages(f *testing.F) {
 		if message.modern && method != message.Method {
 			t.Errorf("a proxy saw the method %q, and we %q", method, message.Method)
 		}
-		if reply := objectOf(message.reply([]byte(`{}`))); reply["result"] == nil || message.Method == "tools/call" && !bytes.Equal(reply["id"], sent["id"]) {
+		if reply := objectOf(message.reply([]byte(`{}`)).Encode()); reply["result"] == nil || message.Method == "tools/call" && !bytes.Equal(reply["id"], sent["id"]) {
 			t.Errorf("the reply is %q", reply)
 		}
 		forwarded := objectOf(message.params.metaForServer())

@@ -68,7 +68,7 @@ func (p *mcpParams) read(raw jsontext.Value) error {
 	return strict.Members(raw, func(name string, value jsontext.Value) error {
 		switch name {
 		case "name":
-			return strict.JSON(value, &p.Name)
+			return strict.String(value, &p.Name)
 		case "arguments":
 			p.Arguments = value
 		case "requestId":
@@ -88,7 +88,7 @@ func (p *mcpParams) readMeta(raw jsontext.Value) error {
 	return strict.Members(raw, func(name string, value jsontext.Value) error {
 		switch name {
 		case mcp.MetaKeyProtocolVersion:
-			return strict.JSON(value, &p.version)
+			return strict.String(value, &p.version)
 		case mcp.MetaKeyClientCapabilities:
 			p.capabilities = value
 		case "progressToken":
@@ -128,12 +128,13 @@ func (m mcpMessage) replyID() jsontext.Value {
 	return m.ID
 }
 
-// reply encodes a result, which must be an object that has no resultType.
-func (m mcpMessage) reply(result jsontext.Value) []byte {
+// reply takes a result that is an object, and has no resultType.
+func (m mcpMessage) reply(result jsontext.Value) jsonrpc.Message {
+	reply := jsonrpc.Message{ID: m.ID, Result: result}
 	if m.modern {
-		result = jsonrpc.Prepend(result, `"resultType":"complete"`)
+		reply.ResultType = jsonrpc.Complete
 	}
-	return jsonrpc.Message{ID: m.ID, Result: result}.Encode()
+	return reply
 }
 
 // metaForServer is the call's _meta less what is between the client and regate.

@@ -64,7 +64,7 @@ func (d *mcpDoor) trace(r *request, message mcpMessage) (span trace.Span) {
 }
 
 // traceCall says what became of a call, as its client sees it: a refusal is a tool's error.
-func traceCall(span trace.Span, decision *gateway.Decision, reply []byte) {
+func traceCall(span trace.Span, decision *gateway.Decision, reply jsonrpc.Message) {
 	if !span.IsRecording() {
 		return
 	}
@@ -73,9 +73,9 @@ func traceCall(span trace.Span, decision *gateway.Decision, reply []byte) {
 		span.SetName("tools/call " + tool)
 		span.SetAttributes(telemetry.ToolName.String(tool))
 	}
-	if message, _ := jsonrpc.Parse(reply); message.Error != nil {
-		telemetry.Fail(span, message.Error)
-	} else if string(jsonrpc.Member(message.Result, "isError")) == "true" {
+	if reply.Error != nil {
+		telemetry.Fail(span, reply.Error)
+	} else if string(jsonrpc.Member(reply.Result, "isError")) == "true" {
 		telemetry.Fail(span, telemetry.ErrTool)
 	}
 }

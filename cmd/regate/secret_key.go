@@ -50,10 +50,7 @@ func (a *app) rotateKey() *cobra.Command {
 }
 
 func recordRotation(db *store.DB, done secrets.Rotation) error {
-	event, err := audit.NewEvent(audit.Instance, "secret.key_rotated", map[string]int{"resealed": done.Resealed, "damaged": len(done.Damaged)})
-	if err != nil {
-		return err
-	}
+	event := audit.NewEvent(audit.Instance, "secret.key_rotated", map[string]int{"resealed": done.Resealed, "damaged": len(done.Damaged)})
 	log := audit.Open(db, zerolog.Nop())
 	defer log.Close()
 	return log.Commit(event, nil)

@@ -108,11 +108,11 @@ func (s *Service) resolve(ctx context.Context, by *identity.Credential, id strin
 		if err := change(request); err != nil {
 			return nil, err
 		}
-		event, err := audit.NewEvent(request.CompanyID, action, map[string]any{
+		event := audit.NewEvent(request.CompanyID, action, map[string]any{
 			"by": by.Author(), "actionRequestId": id, "tool": request.Tool, "argumentsHash": request.ArgumentsHash, "expiresAt": request.ExpiresAt, "reason": said.Reason,
 		})
 		event.AgentID, event.RunID, event.Tool = request.AgentID, request.RunID, request.Tool
-		return []audit.Event{event}, cmp.Or(err, s.Approvals.Save(tx, *request))
+		return []audit.Event{event}, s.Approvals.Save(tx, *request)
 	})
 	if err != nil {
 		return nil, err

@@ -44,11 +44,8 @@ func (s *Service) StopSlot(ctx context.Context, by *identity.Credential, company
 		return slot, err
 	}
 	action := map[bool]string{true: "runtime_slot.restarted", false: "runtime_slot.stopped"}[restart]
-	event, err := audit.NewEvent(company, action, map[string]string{"by": by.Author(), "id": id, "connection": slot.Connection})
-	if err == nil {
-		err = s.Log.Commit(event, nil)
-	}
-	if err != nil {
+	event := audit.NewEvent(company, action, map[string]string{"by": by.Author(), "id": id, "connection": slot.Connection})
+	if err := s.Log.Commit(event, nil); err != nil {
 		return slot, err
 	}
 	s.Upstreams.StopSlot(ctx, slot, restart)

@@ -26,26 +26,35 @@ const (
 	Finished = "tool_gateway.call_finished"
 )
 
-// Event is what one record says.
+// Heading is what every record says.
+type Heading struct {
+	ID        string    `json:"id"`
+	CompanyID string    `json:"companyId"`
+	CreatedAt time.Time `json:"createdAt"`
+	Action    string    `json:"action"`
+	AgentID   string    `json:"agentId,omitempty"`
+	RunID     string    `json:"runId,omitempty"`
+	Tool      string    `json:"tool,omitempty"`
+}
+
+// Event is a record to write. Its details must not change until the log has taken it.
 type Event struct {
-	ID        string         `json:"id"`
-	CompanyID string         `json:"companyId"`
-	CreatedAt time.Time      `json:"createdAt"`
-	Action    string         `json:"action"`
-	AgentID   string         `json:"agentId,omitempty"`
-	RunID     string         `json:"runId,omitempty"`
-	Tool      string         `json:"tool,omitempty"`
-	Details   jsontext.Value `json:"details"`
+	Heading `json:",inline"`
+	Details any `json:"details"`
 }
 
 // NewID returns an id that sorts by time, so that its index grows at one end.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // NewEvent describes something that happens now.
-func NewEvent(company, action string, details any) (Event, error) {
-	encoded, err := json.Marshal(details, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return Event{ID: NewID(), CompanyID: company, CreatedAt: time.Now().UTC(), Action: action, Details: encoded}, err
+func NewEvent(company, action string, details any) Event {
+	return Event{Heading{ID: NewID(), CompanyID: company, CreatedAt: time.Now().UTC(), Action: action}, details}
 }
+
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+// Encode writes a record, or its details, as the log does.
+func Encode(value any) (jsontext.Value, error) { return json.Marshal(value, encoding) }
 
 // link is the chain: each hash covers a record and the hash before it.
 func link(previous string, body []byte) string {

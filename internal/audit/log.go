@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/rs/zerolog"
 
 	"github.com/regate/regate/internal/refusal"
@@ -27,7 +26,7 @@ var ErrStale = errors.New("the decision rests on data that has since changed")
 type Check func(tx *store.Tx, company store.Company) error
 
 type entry struct {
-	event Event
+	event Heading
 	body  []byte
 	check Check
 	stale bool
@@ -60,20 +59,20 @@ func Open(db *store.DB, logger zerolog.Logger) *Log {
 
 // Commit returns nil once the event is on disk.
 func (l *Log) Commit(event Event, check Check) error {
-	body, err := json.Marshal(event)
+	body, err := Encode(&event)
 	if err != nil {
 		return unavailable(err)
 	}
-	return l.await(&entry{event: event, body: body, check: check})
+	return l.await(&entry{event: event.Heading, body: body, check: check})
 }
 
 // Later queues an event for the next commit, and keeps it until one succeeds.
 func (l *Log) Later(event Event) error {
-	body, err := json.Marshal(event)
+	body, err := Encode(&event)
 	if err != nil {
 		return err
 	}
-	return l.enqueue(&entry{event: event, body: body})
+	return l.enqueue(&entry{event: event.Heading, body: body})
 }
 
 // Flush returns once everything queued so far is on disk.
@@ -95,8 +94,8 @@ func (l *Log) Change(company string, change func(*store.Tx) ([]Event, error)) er
 		}
 		entries := make([]*entry, len(events))
 		for i, event := range events {
-			entries[i] = &entry{event: event}
-			if entries[i].body, err = json.Marshal(event); err != nil {
+			entries[i] = &entry{event: event.Heading}
+			if entries[i].body, err = Encode(&event); err != nil {
 				return err
 			}
 		}
@@ -115,9 +114,7 @@ func (l *Log) Healthy() bool {
 		return false
 	}
 	if l.failing.Load() {
-		if event, err := NewEvent(Instance, "audit.recovered", struct{}{}); err == nil {
-			return l.Commit(event, nil) == nil
-		}
+		return l.Commit(NewEvent(Instance, "audit.recovered", struct{}{}), nil) == nil
 	}
 	return !l.failing.Load()
 }

@@ -30,7 +30,7 @@ func TestRecordsThatArriveDuringOneCommitShareTheNext(t *testing.T) {
 	var all sync.WaitGroup
 	commit := func(check Check) {
 		all.Go(func() {
-			event, _ := NewEvent("acme", Decided, struct{}{})
+			event := NewEvent("acme", Decided, struct{}{})
 			if err := log.Commit(event, check); err != nil {
 				t.Error(err)
 			}
@@ -58,7 +58,7 @@ func TestRecordsThatArriveDuringOneCommitShareTheNext(t *testing.T) {
 
 func TestACallWithoutAnOutcomeIsPendingUntilItsDeadlineAndThenUnknown(t *testing.T) {
 	for want, left := range map[string]time.Duration{`"outcome":"pending"`: time.Hour, `"outcome":"unknown"`: -time.Hour} {
-		event, _ := NewEvent("acme", CallAllowed, map[string]time.Time{"deadline": time.Now().Add(left)})
+		event := NewEvent("acme", CallAllowed, map[string]time.Time{"deadline": time.Now().Add(left)})
 		body, _ := json.Marshal(event)
 		if joined, err := (Item{Body: body}).Join(); err != nil || !strings.Contains(string(joined.Details), want) {
 			t.Errorf("got %s, %v, want %s", joined.Details, err, want)

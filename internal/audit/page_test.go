@@ -25,7 +25,7 @@ func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
 	})
 	events, now := make([]Event, length), time.Now()
 	for i := range events {
-		events[i] = Event{ID: NewID(), CompanyID: "acme", AgentID: "ada", CreatedAt: now.Add(time.Duration(i-length) * time.Second), Action: Finished, Details: []byte(`{"durationMs":40}`)}
+		events[i] = Event{Heading{ID: NewID(), CompanyID: "acme", AgentID: "ada", CreatedAt: now.Add(time.Duration(i-length) * time.Second), Action: Finished}, map[string]int{"durationMs": 40}}
 		if slices.Contains(denials, int64(i+1)) {
 			events[i].Action = CallDenied
 		}

@@ -37,8 +37,9 @@ type Item struct {
 
 // Element is an event as the API shows it: a call's decision and outcome joined.
 type Element struct {
-	Seq   int64 `json:"seq"`
-	Event `json:",inline"`
+	Seq     int64 `json:"seq"`
+	Heading `json:",inline"`
+	Details jsontext.Value `json:"details"`
 }
 
 func items(where string) store.Query[Item] {
@@ -111,7 +112,7 @@ func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item,
 	}
 }
 
-// routine is what the index audit_by_action leaves out, in the order that it names them.
+// routine is what the index audit_by_action leaves out.
 var routine = []string{CallAllowed, Finished, Decided}
 
 // pageQuery's first argument is the seq that the page ends before.
@@ -131,7 +132,7 @@ func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], [
 	and(!filter.Since.IsZero(), "created_at >= ?", nanoseconds(filter.Since))
 	and(!filter.Until.IsZero(), "created_at <= ?", nanoseconds(filter.Until))
 	if filter.Action != "" && !slices.Contains(routine, filter.Action) {
-		where += " AND action NOT IN ('" + strings.Join(routine, "', '") + "')"
+		where += " AND action <> '" + strings.Join(routine, "' AND action <> '") + "'"
 	}
 	if filter.DecisionsOnly {
 		where += " AND action IN ('" + strings.Join(decisions, "', '") + "')"
@@ -157,7 +158,7 @@ func (l *Log) seqOf(ctx context.Context, company, id string, none int64) (int64,
 // one is pending until its deadline, and unknown after it.
 func (i Item) Join() (Element, error) {
 	element := Element{Seq: i.Seq}
-	if err := json.Unmarshal(i.Body, &element.Event); err != nil || element.Action != CallAllowed {
+	if err := json.Unmarshal(i.Body, &element); err != nil || element.Action != CallAllowed {
 		return element, err
 	}
 	var details map[string]jsontext.Value

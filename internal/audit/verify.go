@@ -193,7 +193,7 @@ func (c columns) storable() columns {
 	return c
 }
 
-func (w *walk) follow(r row) (e Event, err error) {
+func (w *walk) follow(r row) (e Element, err error) {
 	switch {
 	case r.seq != w.Records+1:
 		return e, brokenf("record %d was removed", w.Records+1)

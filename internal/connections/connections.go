@@ -128,10 +128,10 @@ func (c cleaner) text(text string) string {
 }
 
 // Call runs a tool, and returns its result with the secrets out, and which kinds those were.
-func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (result jsontext.Value, redacted []string, err error) {
+func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (result jsonrpc.Result, redacted []string, err error) {
 	clean, err := s.cleaner(ctx, route)
 	if err != nil {
-		return nil, nil, err
+		return result, nil, err
 	}
 	if report := call.Progress; report != nil {
 		call.Progress = func(params jsontext.Value) {
@@ -146,30 +146,25 @@ func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (r
 	switch {
 	case err == nil:
 		s.state(route.Key).setHealth(Healthy, "")
-		return complete(clean.json(result))
+		result.Body, redacted = clean.json(result.Body)
+		return result, redacted, nil
+	case errors.Is(err, jsonrpc.ErrIncomplete):
+		return result, nil, refusal.New(refusal.UpstreamError, "%v", err)
 	case ctx.Err() != nil:
-		return nil, nil, err
+		return result, nil, err
 	case timed.Err() != nil:
-		return nil, nil, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d); the server was told to stop", call.Tool, limit)
+		return result, nil, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d); the server was told to stop", call.Tool, limit)
 	}
 	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		rejected = &jsonrpc.Error{Code: rejected.Code, Message: clean.text(rejected.Message), Data: rejected.Data}
 		rejected.Data, redacted = clean.json(rejected.Data)
-		return nil, redacted, refusal.New(refusal.UpstreamError, "the server refused the call: %.2000v", rejected).Because(rejected)
+		return result, redacted, refusal.New(refusal.UpstreamError, "the server refused the call: %.2000v", rejected).Because(rejected)
 	}
 	failure := describe(route.connection, err, clean)
 	if failure.Code == refusal.UpstreamUnavailable {
 		s.state(route.Key).setHealth(Degraded, failure.Message)
 	}
-	return nil, nil, failure
-}
-
-// complete takes out the stateless revision's marker, which each door sets for its own client.
-func complete(result jsontext.Value, redacted []string) (jsontext.Value, []string, error) {
-	if kind, rest := jsonrpc.Cut(result, "resultType"); kind == nil || string(kind) == `"complete"` {
-		return rest, redacted, nil
-	}
-	return nil, nil, refusal.New(refusal.UpstreamError, "the server asked the client for input, which regate does not pass on")
+	return result, nil, failure
 }
 
 // describe says what is wrong with a server, and gives no host path, URL or secret away.

@@ -47,9 +47,7 @@ func (s *Service) Announce(t *tenants.Tenant, event string, data map[string]any)
 		}
 		cause := describe(&toolset.Connection{Key: "webhook"}, err, cleaner{}).Message
 		s.logger.Warn().Str("companyId", t.ID).Str("event", event).Msg(cause)
-		if record, err := audit.NewEvent(t.ID, WebhookFailed, map[string]string{"event": event, "message": cause}); err == nil {
-			_ = s.log.Later(record) // it fails only once the log is closed
-		}
+		_ = s.log.Later(audit.NewEvent(t.ID, WebhookFailed, map[string]string{"event": event, "message": cause})) // it fails only once the log is closed
 	}()
 }
 

@@ -29,8 +29,7 @@ type grant struct {
 
 // result is what a tool answered, with what the record says of it.
 type result struct {
-	body    jsontext.Value
-	isError bool
+	jsonrpc.Result
 	outcome Outcome
 }
 
@@ -47,14 +46,14 @@ func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (
 			answer.Result = codegraph.WithNote(answer.Result, "regate: this answer is from the repository's main checkout, and not from the worktree that you are in. "+
 				"To be answered from a worktree, keep it inside the bound folder, or have an admin bind it.")
 		}
-		r = result{answer.Result, answer.IsError, Outcome{
+		r = result{jsonrpc.Result{Body: answer.Result, IsError: answer.IsError}, Outcome{
 			ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...), Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
 		}}
 	} else {
-		r.body, r.outcome.ResultRedactions, err = g.Connections.Call(ctx, grant.route, upstream.Call{
+		r.Result, r.outcome.ResultRedactions, err = g.Connections.Call(ctx, grant.route, upstream.Call{
 			Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition, Progress: request.Progress,
 		})
-		r.isError, r.outcome.ResultChars = string(jsonrpc.Member(r.body, "isError")) == "true", utf8.RuneCount(r.body)
+		r.outcome.ResultChars = utf8.RuneCount(r.Body)
 	}
 	if _, explained := errors.AsType[*refusal.Error](err); err != nil && !explained && ctx.Err() != nil {
 		err = refusal.New(refusal.Cancelled, "the caller cancelled the call")

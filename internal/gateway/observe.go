@@ -84,7 +84,7 @@ func (g *Gateway) called(s step, grant *grant, r result, outcome string, err err
 			s.SetAttributes(attribute.Bool("regate.cached", r.outcome.Cached))
 		}
 	}
-	if err == nil && r.isError {
+	if err == nil && r.IsError {
 		err = telemetry.ErrTool
 	}
 	telemetry.Fail(s.Span, err)

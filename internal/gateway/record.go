@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/audit"
@@ -101,13 +100,16 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request, toRu
 		record.Outcome = "pending"
 	}
 	record.ActionRequestID = d.ActionRequestID
-	event, err := audit.NewEvent(input.Actor.CompanyID, action, &record)
+	event := audit.NewEvent(input.Actor.CompanyID, action, &record)
 	event.AgentID, event.RunID, event.Tool = input.Actor.AgentID, input.Actor.RunID, recordedName(input.Tool)
 	if d.ID = event.ID; d.opens != nil {
 		d.opens.DecisionID = d.ID
 	}
 	if !d.Allowed { // then the tool's name and the keys are whatever the agent sent
-		event.Details, _ = redact.JSON(event.Details)
+		var details jsontext.Value
+		details, err = audit.Encode(&record)
+		details, _ = redact.JSON(details)
+		event.Details = details
 	}
 	return event, err
 }
@@ -160,15 +162,12 @@ func (g *Gateway) recordOutcome(call step, d *Decision, result result, err error
 		outcome.Outcome = "timeout"
 	case outcome.ErrorCode == refusal.Cancelled:
 		outcome.Outcome = "cancelled"
-	case err != nil || result.isError:
+	case err != nil || result.IsError:
 		outcome.Outcome = "failure"
 	}
 	g.called(call, d.grant, result, outcome.Outcome, err)
-	event := audit.Event{ID: d.ID, CompanyID: d.tenant.ID, CreatedAt: time.Now().UTC(), Action: audit.Finished}
-	if event.Details, err = json.Marshal(&outcome, jsontext.AllowInvalidUTF8(true)); err == nil {
-		err = g.Log.Later(event)
-	}
-	if err != nil {
+	heading := audit.Heading{ID: d.ID, CompanyID: d.tenant.ID, CreatedAt: time.Now().UTC(), Action: audit.Finished}
+	if err := g.Log.Later(audit.Event{Heading: heading, Details: &outcome}); err != nil {
 		d.describe(g.Logger.Error()).Err(err).Msg("a call's outcome could not be recorded")
 	}
 	d.describe(line).Str("outcome", outcome.Outcome).Float64("durationMs", outcome.DurationMs).Msg("called")

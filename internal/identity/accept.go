@@ -33,9 +33,9 @@ func (s *Service) Accept(ctx context.Context, said Credential, expiresAt time.Ti
 		if err := c.insert(tx, company, c.ID, body); err != nil {
 			return nil, err
 		}
-		event, err := audit.NewEvent(company, "jwt.accepted", map[string]any{"by": c.Author(), string(JWT): c})
+		event := audit.NewEvent(company, "jwt.accepted", map[string]any{"by": c.Author(), string(JWT): c})
 		event.AgentID = c.AgentID
-		return []audit.Event{event}, err
+		return []audit.Event{event}, nil
 	})
 	c.ExpiresAt = expiresAt.UTC()
 	return c, err

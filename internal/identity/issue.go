@@ -133,7 +133,7 @@ func (s *Service) issue(by *Credential, c Credential) (Issued, error) {
 		if err := errors.Join(c.insert(tx, c.CompanyID, hash(issued.Secret), body), c.noteGroups(tx)); err != nil {
 			return nil, err
 		}
-		return c.event("created", by)
+		return c.event("created", by), nil
 	})
 }
 
@@ -168,15 +168,15 @@ func (s *Service) Revoke(ctx context.Context, by *Credential, company string, ki
 		if err := tx.Exec("UPDATE companies SET epoch = epoch + 1 WHERE id = $1", c.CompanyID); err != nil {
 			return nil, err
 		}
-		return c.event("revoked", by)
+		return c.event("revoked", by), nil
 	})
 }
 
-func (c *Credential) event(verb string, by *Credential) ([]audit.Event, error) {
+func (c *Credential) event(verb string, by *Credential) []audit.Event {
 	action := map[Kind]string{Token: "token.", Session: "tool_gateway.session_"}[c.Kind] + verb
-	event, err := audit.NewEvent(c.CompanyID, action, map[string]any{"by": by.Author(), string(c.Kind): c})
+	event := audit.NewEvent(c.CompanyID, action, map[string]any{"by": by.Author(), string(c.Kind): c})
 	event.AgentID, event.RunID = c.AgentID, c.RunID
-	return []audit.Event{event}, err
+	return []audit.Event{event}
 }
 
 // Find returns a credential of whichever company, or nil.

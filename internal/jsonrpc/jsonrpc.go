@@ -4,8 +4,7 @@ package jsonrpc
 import (
 	"bytes"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +20,10 @@ type Message struct {
 	Params  jsontext.Value
 	Result  jsontext.Value
 	Error   *Error
+	// ResultType is the stateless revision's mark. Encode puts it into the result, which must have none.
+	ResultType string
+
+	outline outline
 }
 
 // Error is a response's error.
@@ -38,14 +41,24 @@ var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 
 // Parse reads one message. Its parts share data's memory.
 func Parse(data []byte) (message Message, err error) {
-	err = strict.Members(data, func(name string, value jsontext.Value) error {
+	err = strict.Walk(data, func(c *strict.Cursor, name string) (err error) {
+		if name == "result" && c.AtObject() {
+			message.Result, message.outline, err = readResult(c)
+			return err
+		}
+		value, err := c.Value()
+		if err != nil {
+			return err
+		}
 		switch name {
 		case "jsonrpc":
-			return json.Unmarshal(value, &message.Version)
+			return strict.String(value, &message.Version)
 		case "method":
-			return json.Unmarshal(value, &message.Method)
+			return strict.String(value, &message.Method)
 		case "error":
-			return json.Unmarshal(value, &message.Error, Lenient)
+			var failure *Error
+			err = json.Unmarshal(value, &failure, Lenient)
+			message.Error = failure
 		case "id":
 			message.ID = value
 		case "params":
@@ -53,36 +66,47 @@ func Parse(data []byte) (message Message, err error) {
 		case "result":
 			message.Result = value
 		}
-		return nil
+		return err
 	})
 	return message, err
 }
 
 // Encode writes the message on one line, with its line feed. Its parts must be valid JSON.
-func (m Message) Encode() []byte {
-	line := append(make([]byte, 0, 96+len(m.Params)+len(m.Result)), `{"jsonrpc":"2.0"`...)
+func (m Message) Encode() []byte { return m.Append(nil) }
+
+// Append is Encode into a buffer.
+func (m Message) Append(line []byte) []byte {
+	line = append(slices.Grow(line, 128+len(m.Params)+len(m.Result)), `{"jsonrpc":"2.0"`...)
 	add := func(key string, value jsontext.Value) {
-		if value == nil {
-			return
+		if value != nil {
+			line = append(append(line, key...), onOneLine(value)...)
 		}
-		// A line break between tokens would end the message, and can stand nowhere else.
-		if bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, '\r') >= 0 {
-			value = value.Clone()
-			_ = value.Compact(Lenient)
-		}
-		line = append(append(line, key...), value...)
 	}
 	add(`,"id":`, m.ID)
 	if m.Method != "" {
 		line, _ = jsontext.AppendQuote(append(line, `,"method":`...), m.Method)
 	}
 	add(`,"params":`, m.Params)
-	add(`,"result":`, m.Result)
+	if m.ResultType == "" {
+		add(`,"result":`, m.Result)
+	} else {
+		line = appendJoined(append(line, `,"result":`...), `"resultType":"`+m.ResultType+`"`, onOneLine(m.Result))
+	}
 	if m.Error != nil {
 		encoded, _ := json.Marshal(m.Error, Lenient)
 		add(`,"error":`, encoded)
 	}
 	return append(line, "}\n"...)
+}
+
+// A line break between tokens would end the message, and can stand nowhere else.
+func onOneLine(value jsontext.Value) jsontext.Value {
+	if bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 {
+		return value
+	}
+	compact := value.Clone()
+	_ = compact.Compact(Lenient)
+	return compact
 }
 
 // Failure is the error response to a request, or to one whose id is unknown.
@@ -91,85 +115,4 @@ func Failure(id jsontext.Value, code int, message string) Message {
 		id = jsontext.Value("null")
 	}
 	return Message{ID: id, Error: &Error{Code: code, Message: message}}
-}
-
-// Prepend puts encoded members at the start of an object that lacks their keys.
-func Prepend(object jsontext.Value, members string) jsontext.Value {
-	rest := bytes.TrimSpace(bytes.TrimSpace(object)[1:])
-	joined := append(append(make([]byte, 0, len(members)+len(rest)+2), '{'), members...)
-	if rest[0] != '}' {
-		joined = append(joined, ',')
-	}
-	return append(joined, rest...)
-}
-
-// Filter returns an object with only the members that keep accepts. Their values keep their bytes.
-func Filter(object jsontext.Value, keep func(name string, value jsontext.Value) bool) jsontext.Value {
-	kept := append(make([]byte, 0, len(object)), '{')
-	if err := strict.Members(object, func(name string, value jsontext.Value) error {
-		if keep(name, value) {
-			if len(kept) > 1 {
-				kept = append(kept, ',')
-			}
-			kept, _ = jsontext.AppendQuote(kept, name)
-			kept = append(append(kept, ':'), value...)
-		}
-		return nil
-	}); err != nil {
-		return object // only a duplicate key gets here, and that is for whoever reads it
-	}
-	return append(kept, '}')
-}
-
-// Cut takes one member out of an object. It only searches an object that lacks the key.
-func Cut(object jsontext.Value, key string) (member, rest jsontext.Value) {
-	if !mayHold(object, key) {
-		return nil, object
-	}
-	rest = Filter(object, func(name string, value jsontext.Value) bool {
-		if name == key {
-			member = value
-		}
-		return name != key
-	})
-	if member == nil {
-		return nil, object
-	}
-	return member, rest
-}
-
-// Without returns an object less one member.
-func Without(object jsontext.Value, key string) jsontext.Value {
-	_, rest := Cut(object, key)
-	return rest
-}
-
-// Member returns one member of an object, or nil.
-func Member(object jsontext.Value, key string) (found jsontext.Value) {
-	if mayHold(object, key) {
-		_ = strict.Members(object, func(name string, value jsontext.Value) error { // what is not an object has no member
-			if name == key {
-				found = value
-			}
-			return nil
-		})
-	}
-	return found
-}
-
-// mayHold is false only if no key can be this one, even with its letters escaped. It spares most results a parse.
-func mayHold(object jsontext.Value, key string) bool {
-	if bytes.Contains(object, []byte(key+`"`)) || strings.Contains(key, "/") && bytes.Contains(object, []byte(`\/`)) {
-		return true
-	}
-	for {
-		_, rest, found := bytes.Cut(object, []byte(`\u00`))
-		if !found || len(rest) < 2 {
-			return false
-		}
-		if letter, err := strconv.ParseUint(string(rest[:2]), 16, 8); err == nil && strings.IndexByte(key, byte(letter)) >= 0 {
-			return true
-		}
-		object = rest
-	}
 }

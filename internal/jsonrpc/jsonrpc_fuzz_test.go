@@ -53,6 +53,38 @@ func FuzzMessages(f *testing.F) {
 	})
 }
 
+// A result loses its resultType wherever that stands, and nothing else.
+func FuzzResults(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, `{ "resultType" : "complete" }`, `{"resultType":"complete" , "isError":true}`, `{"a":{"isError":true,"resultType":1},"result\u0054ype":"complete"}`,
+		`{"a":",","resultType":"complete","isError":false}`, `{"resultType":"input_required"}`, `[]`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, result string) {
+		if !jsontext.Value(result).IsValid() {
+			return
+		}
+		message, err := jsonrpc.Parse([]byte(`{"id":1,"result": ` + result + `}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := message.TakeResult()
+		var want map[string]stdjson.RawMessage
+		_ = stdjson.Unmarshal([]byte(result), &want) // what is no object leaves it nil
+		kind, typed := want["resultType"]
+		if wantError := want == nil || typed && string(kind) != `"complete"`; wantError != (err != nil) {
+			t.Fatalf("the error is %v", err)
+		} else if wantError {
+			return
+		}
+		delete(want, "resultType")
+		if !maps.EqualFunc(membersOf(t, got.Body), want, slices.Equal) || got.IsError != (string(want["isError"]) == "true") {
+			t.Errorf("took %s, %v", got.Body, got.IsError)
+		}
+	})
+}
+
 func membersOf(t *testing.T, object []byte) (members map[string]stdjson.RawMessage) {
 	if err := stdjson.Unmarshal(object, &members); err != nil {
 		t.Fatalf("%q: %v", object, err)

@@ -83,14 +83,24 @@ func eventLines() bufio.SplitFunc {
 		if afterCR && len(data) > 0 && data[0] == '\n' {
 			start = 1
 		}
-		from := max(start, searched)
-		at := slices.IndexFunc(data[from:], func(b byte) bool { return b == '\n' || b == '\r' })
-		if at < 0 {
+		end := lineEnd(data, max(start, searched))
+		if end == len(data) {
 			searched = len(data)
 			return 0, nil, nil
 		}
-		end := from + at
 		searched, afterCR = 0, data[end] == '\r'
 		return end + 1, data[start:end], nil
 	}
+}
+
+// lineEnd looks a stretch at a time, so that the search for an LF cannot run far past a CR.
+func lineEnd(data []byte, at int) int {
+	for stretch := range slices.Chunk(data[at:], 1024) {
+		line, _, _ := bytes.Cut(stretch, []byte("\n"))
+		line, _, _ = bytes.Cut(line, []byte("\r"))
+		if at += len(line); len(line) < len(stretch) {
+			break
+		}
+	}
+	return at
 }

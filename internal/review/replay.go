@@ -129,7 +129,7 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 }
 
 func (r *Replay) replay(ctx context.Context, item audit.Item) error {
-	var event audit.Event
+	var event audit.Element
 	if err := json.Unmarshal(item.Body, &event); err != nil || !audit.IsDecision(event.Action) {
 		return err
 	}
@@ -233,7 +233,7 @@ func filesServed(item audit.Item) []string {
 	return outcome.Details.FilesServed
 }
 
-func (r *Replay) count(shift Shift, event audit.Event, message string) {
+func (r *Replay) count(shift Shift, event audit.Element, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch r.report.Replayed++; {

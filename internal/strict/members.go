@@ -3,53 +3,95 @@ package strict
 import (
 	"bytes"
 	"errors"
-	"io"
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// Cursor reads nested objects in one pass. Values come undecoded and uncopied.
+type Cursor struct {
+	data   []byte
+	buffer bytes.Buffer
+	in     jsontext.Decoder
+}
 
-// Members visits each member of a JSON object, undecoded and uncopied. It refuses
+var (
+	cursors    = sync.Pool{New: func() any { return new(Cursor) }}
+	asItStands = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
+
+// Walk calls read at each member of a JSON object, and read must consume the value. It refuses
 // a duplicate among these keys, and leaves what is inside the values to whoever reads them.
-func Members(object []byte, visit func(name string, value jsontext.Value) error) error {
-	in, _ := decoders.Get().(*jsontext.Decoder)
-	in.Reset(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+func Walk(object []byte, read func(c *Cursor, name string) error) error {
+	c, _ := cursors.Get().(*Cursor)
+	c.reset(object)
 	defer func() {
-		in.Reset(new(bytes.Buffer))
-		decoders.Put(in)
+		c.reset(nil)
+		cursors.Put(c)
 	}()
-	if token, err := in.ReadToken(); err != nil || token.Kind() != '{' {
-		return errors.New("must be a JSON object")
-	}
 	seen := map[string]bool{}
-	for {
-		token, err := in.ReadToken()
-		if err != nil {
-			return describe(err)
-		} else if token.Kind() == '}' {
-			break
-		}
-		name := token.String()
+	if _, err := c.Object(func(name string) error {
 		if seen[name] {
 			return at("", "duplicate key %s; keep one of the two", Quote(name))
 		}
 		seen[name] = true
-		value, err := in.ReadValue()
-		if err != nil {
-			return describe(err)
-		}
-		end := int(in.InputOffset())
-		if err := visit(name, object[end-len(value):end:end]); err != nil {
-			return err
-		}
+		return read(c, name)
+	}); err != nil {
+		return err
 	}
-	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
+	if len(bytes.TrimLeft(object[c.Offset():], " \t\r\n")) > 0 {
 		return errors.New("not valid JSON: more follows the object")
 	}
 	return nil
+}
+
+// Members is Walk for a reader that looks into no value.
+func Members(object []byte, visit func(name string, value jsontext.Value) error) error {
+	return Walk(object, func(c *Cursor, name string) error {
+		value, err := c.Value()
+		if err != nil {
+			return err
+		}
+		return visit(name, value)
+	})
+}
+
+func (c *Cursor) reset(data []byte) {
+	c.data, c.buffer = data, *bytes.NewBuffer(data)
+	c.in.Reset(&c.buffer, asItStands)
+}
+
+// Offset is how much has been read.
+func (c *Cursor) Offset() int { return int(c.in.InputOffset()) }
+
+// AtObject reports whether the next value is an object.
+func (c *Cursor) AtObject() bool { return c.in.PeekKind() == '{' }
+
+// Value consumes the next value.
+func (c *Cursor) Value() (jsontext.Value, error) {
+	value, err := c.in.ReadValue()
+	end := c.Offset()
+	return c.data[end-len(value) : end : end], describe(err)
+}
+
+// Object consumes the next value, an object, by calling read at each member.
+func (c *Cursor) Object(read func(name string) error) (jsontext.Value, error) {
+	if token, err := c.in.ReadToken(); err != nil || token.Kind() != '{' {
+		return nil, errors.New("must be a JSON object")
+	}
+	for start := c.Offset() - 1; ; {
+		token, err := c.in.ReadToken()
+		if err != nil {
+			return nil, describe(err)
+		} else if end := c.Offset(); token.Kind() == '}' {
+			return c.data[start:end:end], nil
+		}
+		if err := read(token.String()); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // JSONExcept is JSON for an object with one member that the policy must see, and refuse, as it was sent.

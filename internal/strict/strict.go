@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +19,18 @@ import (
 // JSON decodes one value into out, refusing unknown and duplicate keys.
 func JSON(data []byte, out any) error {
 	return describe(json.Unmarshal(data, out, json.RejectUnknownMembers(true)))
+}
+
+// String is JSON for a value that is known to be well-formed, and spares a plain string the decoder.
+func String(value jsontext.Value, out *string) error {
+	if value.Kind() == '"' && bytes.IndexByte(value, '\\') < 0 && utf8.Valid(value) {
+		*out = string(value[1 : len(value)-1])
+		return nil
+	}
+	var text string
+	err := JSON(value, &text)
+	*out = text
+	return err
 }
 
 // File decodes a JSON or YAML file as an editor saved it. It also refuses

@@ -35,7 +35,8 @@ func (e *Edit) Also(write func(*store.Tx) error) { e.also = append(e.also, write
 // Record adds the change to the audit log. The details must hold no host path.
 func (e *Edit) Record(action, agentID string, details map[string]any) {
 	details["by"] = e.author
-	event, err := audit.NewEvent(e.company, action, details)
+	encoded, err := audit.Encode(details) // the edit may go on to change them
+	event := audit.NewEvent(e.company, action, encoded)
 	event.AgentID = agentID
 	e.events, e.err = append(e.events, event), errors.Join(e.err, err)
 }

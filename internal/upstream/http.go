@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/regate/regate/internal/jsonrpc"
@@ -95,22 +94,17 @@ func (t *streamable) headerFor(header http.Header) http.Header {
 }
 
 // Request waits for the result. If ctx ends first, the server is told.
-func (t *streamable) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
+func (t *streamable) Request(ctx context.Context, request Request) (result jsonrpc.Result, err error) {
 	id := strconv.FormatInt(t.lastID.Add(1), 10)
 	header := t.headerFor(postHeader())
 	telemetry.IntoHeader(ctx, header)
-	if extra, ok := ctx.Value(headersKey{}).(map[string]string); ok {
-		for name, value := range extra {
-			header.Set(name, value)
-		}
-	}
+	maps.Copy(header, request.header)
 	// The exchange outlives an answered call, because only a stream that is read to its end keeps its connection.
 	exchange, hangUp := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, hangUp)()
-	response, err := t.send(exchange, http.MethodPost, t.endpoint.URL, header, jsonrpc.Message{ID: jsontext.Value(id), Method: method, Params: params}.Encode())
-	var result jsontext.Value
+	response, err := t.send(exchange, http.MethodPost, t.endpoint.URL, header, request.message(id).Encode())
 	if err == nil {
-		if method == string(mcp.MethodInitialize) {
+		if request.Method == string(mcp.MethodInitialize) {
 			t.sessionID = response.Header.Get(sessionHeader)
 		}
 		result, err = t.await(response, id)
@@ -120,7 +114,7 @@ func (t *streamable) Request(ctx context.Context, method string, params jsontext
 		if !mcp.IsModernProtocol(t.version) { // there, hanging up is the signal
 			go t.offer(cancellation(id))
 		}
-		return nil, context.Cause(ctx)
+		return result, context.Cause(ctx)
 	}
 	return result, err
 }
@@ -144,32 +138,32 @@ func finish(response *http.Response, hangUp func()) {
 	hangUp()
 }
 
-func (t *streamable) await(response *http.Response, id string) (jsontext.Value, error) {
+func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Result, _ error) {
 	status := response.StatusCode
 	for data, err := range jsonrpc.Stream(response, t.maxBytes) {
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		message, err := jsonrpc.Parse(data)
 		// Some servers answer an unknown session with 400, and so is a request that they reject.
 		lost := t.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(data), []byte("session")))
 		switch {
 		case lost:
-			return nil, errSessionLost
+			return none, errSessionLost
 		case err != nil:
 		case message.Method == "" && string(message.ID) == id:
-			return resultOf(message)
+			return message.TakeResult()
 		default:
 			t.receive(message)
 		}
 	}
 	switch {
 	case status == http.StatusNotFound && t.sessionID != "":
-		return nil, errSessionLost
+		return none, errSessionLost
 	case status >= http.StatusMultipleChoices:
-		return nil, statusError(status)
+		return none, statusError(status)
 	}
-	return nil, errNoResponse
+	return none, errNoResponse
 }
 
 var errNoResponse = errors.New("its answer held no MCP response; check that the URL is an MCP endpoint")

@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,37 +17,34 @@ import (
 const modernMeta = `"` + mcp.MetaKeyProtocolVersion + `":"` + mcp.ProtocolVersion20260728 + `","` +
 	mcp.MetaKeyClientCapabilities + `":{},"` + mcp.MetaKeyClientInfo + `":` + clientInfo
 
-// What a request's context may carry for its transport.
-type (
-	headersKey    struct{}
-	definitionKey struct{}
-)
-
 // modern speaks the stateless revision, where each request introduces the client.
 type modern struct{ Transport }
 
-func (m modern) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
-	meta, params := jsonrpc.Cut(params, "_meta")
-	if meta == nil {
-		meta = jsontext.Value("{}")
+func (m modern) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
+	if request.Meta == nil {
+		request.Meta = jsontext.Value("{}")
 	}
-	params = jsonrpc.Prepend(params, `"_meta":`+string(jsonrpc.Prepend(meta, modernMeta)))
-	headers := mcp.StandardHeaders(mcp.ProtocolVersion20260728, mcp.MCPMethod(method), []byte(params))
-	var tool mcp.Tool
-	definition, _ := ctx.Value(definitionKey{}).(jsontext.Value)
-	if bytes.Contains(definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(definition, &tool) == nil { // few tools have one, and decoding is slow
-		maps.Copy(headers, mcp.GenerateParamHeaders(&tool, []byte(params)))
+	request.Meta, request.header = jsonrpc.Prepend(request.Meta, modernMeta), http.Header{mcp.HeaderMethod: {request.Method}}
+	if call := request.call; call != nil {
+		name, _ := mcp.EncodeHeaderValue(call.Tool) // a string always encodes
+		request.header.Set(mcp.HeaderName, name)
+		var tool mcp.Tool
+		if bytes.Contains(call.Definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(call.Definition, &tool) == nil { // few tools have one, and decoding is slow
+			for name, value := range mcp.GenerateParamHeaders(&tool, []byte(request.Params)) {
+				request.header.Set(name, value)
+			}
+		}
 	}
-	return m.Transport.Request(context.WithValue(ctx, headersKey{}, headers), method, params)
+	return m.Transport.Request(ctx, request)
 }
 
 // discover is Initialize for a server that speaks only the stateless revision.
 func discover(ctx context.Context, server Transport) (greeting Greeting, err error) {
-	result, err := modern{server}.Request(ctx, "server/discover", jsontext.Value("{}"))
+	result, err := modern{server}.Request(ctx, Request{Method: "server/discover", Params: jsontext.Value("{}")})
 	if err != nil {
 		return greeting, err
 	}
-	if err := greeting.read(result); err != nil {
+	if err := greeting.read(result.Body); err != nil {
 		return greeting, err
 	}
 	if !slices.Contains(greeting.SupportedVersions, mcp.ProtocolVersion20260728) {

@@ -50,7 +50,7 @@ func newPeer(write func([]byte) error, notify func(jsonrpc.Message)) *Peer {
 }
 
 // Request waits for the result. If ctx ends first, the server is told.
-func (p *Peer) Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
+func (p *Peer) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
 	reply := make(chan jsonrpc.Message, 1)
 	p.mu.Lock()
 	p.lastID++
@@ -59,20 +59,20 @@ func (p *Peer) Request(ctx context.Context, method string, params jsontext.Value
 	p.mu.Unlock()
 	defer p.take(id)
 
-	if err := p.send(ctx, jsonrpc.Message{ID: jsontext.Value(id), Method: method, Params: params}); err != nil {
-		return nil, err
+	if err := p.send(ctx, request.message(id)); err != nil {
+		return jsonrpc.Result{}, err
 	}
 	select {
 	case response := <-reply:
-		return resultOf(response)
+		return response.TakeResult()
 	case <-ctx.Done():
 		p.offer(cancellation(id))
-		return nil, context.Cause(ctx)
+		return jsonrpc.Result{}, context.Cause(ctx)
 	case <-p.life.Done():
 		if len(reply) > 0 {
-			return resultOf(<-reply)
+			return (<-reply).TakeResult()
 		}
-		return nil, context.Cause(p.life)
+		return jsonrpc.Result{}, context.Cause(p.life)
 	}
 }
 
@@ -128,16 +128,6 @@ func (p *Peer) take(id string) chan jsonrpc.Message {
 }
 
 func (p *Peer) close(cause error) { p.end(fmt.Errorf("%w: %w", ErrClosed, cause)) }
-
-func resultOf(response jsonrpc.Message) (jsontext.Value, error) {
-	if response.Error != nil {
-		return nil, response.Error
-	}
-	if response.Result.Kind() != '{' {
-		return nil, errors.New("the server's response has no result object")
-	}
-	return response.Result, nil
-}
 
 func cancellation(id string) jsonrpc.Message {
 	return jsonrpc.Message{Method: "notifications/cancelled", Params: jsontext.Value(`{"requestId":` + id + `}`)}

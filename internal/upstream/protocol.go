@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,9 +20,26 @@ const (
 	mostListedBytes  = 64 << 20
 )
 
+// Request is a message that expects a result.
+type Request struct {
+	Method string
+	// Params is an object, and Meta, if set, becomes its _meta.
+	Params, Meta jsontext.Value
+
+	call   *Call       // for tools/call
+	header http.Header // what the revision adds on HTTP
+}
+
+func (r Request) message(id string) jsonrpc.Message {
+	if r.Meta != nil {
+		r.Params = jsonrpc.Prepend(r.Params, `"_meta":`+string(r.Meta))
+	}
+	return jsonrpc.Message{ID: jsontext.Value(id), Method: r.Method, Params: r.Params}
+}
+
 // Transport carries requests to one server.
 type Transport interface {
-	Request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error)
+	Request(ctx context.Context, request Request) (jsonrpc.Result, error)
 	Notify(ctx context.Context, method string) error
 }
 
@@ -46,12 +64,12 @@ func (g *Greeting) read(result jsontext.Value) error {
 
 // Initialize opens a session, offering the server no capabilities.
 func Initialize(ctx context.Context, server Transport) (greeting Greeting, err error) {
-	result, err := server.Request(ctx, string(mcp.MethodInitialize), jsontext.Value(
-		`{"protocolVersion":"`+handshakeVersion+`","capabilities":{},"clientInfo":`+clientInfo+`}`))
+	result, err := server.Request(ctx, Request{Method: string(mcp.MethodInitialize), Params: jsontext.Value(
+		`{"protocolVersion":"` + handshakeVersion + `","capabilities":{},"clientInfo":` + clientInfo + `}`)})
 	if err != nil {
 		return greeting, err
 	}
-	if err := greeting.read(result); err != nil {
+	if err := greeting.read(result.Body); err != nil {
 		return greeting, err
 	}
 	if overHTTP, ok := server.(*streamable); ok {
@@ -68,14 +86,14 @@ func ListTools(ctx context.Context, server Transport) (tools []jsontext.Value, e
 			Tools      []jsontext.Value `json:"tools"`
 			NextCursor string           `json:"nextCursor"`
 		}
-		result, err := server.Request(ctx, string(mcp.MethodToolsList), params)
+		result, err := server.Request(ctx, Request{Method: string(mcp.MethodToolsList), Params: params})
 		if err != nil {
 			return nil, err
 		}
-		if size += len(result); size > mostListedBytes {
+		if size += len(result.Body); size > mostListedBytes {
 			break
 		}
-		if err := json.Unmarshal(result, &page); err != nil {
+		if err := json.Unmarshal(result.Body, &page); err != nil {
 			return nil, fmt.Errorf("the server's list of tools is malformed: %w", err)
 		}
 		if tools = append(tools, page.Tools...); page.NextCursor == "" {
@@ -88,12 +106,18 @@ func ListTools(ctx context.Context, server Transport) (tools []jsontext.Value, e
 	return nil, errors.New("the server's list of tools never ends")
 }
 
+// Call is one tool call, as it goes to the server.
+type Call struct {
+	Tool            string
+	Arguments, Meta jsontext.Value
+	Definition      jsontext.Value
+	// Progress, if set, gets each notification's params less their token, and none after the call has returned.
+	Progress func(jsontext.Value)
+}
+
 // CallTool encodes the request afresh, from arguments that the policy saw.
-func CallTool(ctx context.Context, server Transport, name string, arguments, meta jsontext.Value) (jsontext.Value, error) {
-	params, _ := jsontext.AppendQuote([]byte(`{"name":`), name)
-	params = append(append(params, `,"arguments":`...), arguments...)
-	if meta != nil {
-		params = append(append(params, `,"_meta":`...), meta...)
-	}
-	return server.Request(ctx, string(mcp.MethodToolsCall), append(params, '}'))
+func CallTool(ctx context.Context, server Transport, call Call) (jsonrpc.Result, error) {
+	params, _ := jsontext.AppendQuote(append(make([]byte, 0, 64+len(call.Arguments)), `{"name":`...), call.Tool)
+	params = append(append(append(params, `,"arguments":`...), call.Arguments...), '}')
+	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: &call})
 }

@@ -98,7 +98,7 @@ func (s *session) greet(ctx context.Context, transport Transport) (err error) {
 	}
 	if s.Transport, s.greeting = (modern{transport}), greeting; greeting.Capabilities.Tools.ListChanged {
 		go func() { // if it fails, the timer still refreshes the catalog
-			_, _ = s.Request(s.life, "subscriptions/listen", jsontext.Value(`{"notifications":{"toolsListChanged":true}}`))
+			_, _ = s.Request(s.life, Request{Method: "subscriptions/listen", Params: jsontext.Value(`{"notifications":{"toolsListChanged":true}}`)})
 		}()
 	}
 	return nil
@@ -119,21 +119,9 @@ func (s *session) notified(message jsonrpc.Message) {
 	}
 }
 
-// Call is one tool call, as it goes to the server.
-type Call struct {
-	Tool            string
-	Arguments, Meta jsontext.Value
-	Definition      jsontext.Value
-	// Progress, if set, gets each notification's params less their token, and none after the call has returned.
-	Progress func(jsontext.Value)
-}
-
-func (s *session) call(ctx context.Context, call Call) (jsontext.Value, error) {
-	if _, stateless := s.Transport.(modern); stateless {
-		ctx = context.WithValue(ctx, definitionKey{}, call.Definition)
-	}
+func (s *session) call(ctx context.Context, call Call) (jsonrpc.Result, error) {
 	if call.Meta = telemetry.IntoMeta(ctx, call.Meta); call.Progress == nil {
-		return CallTool(ctx, s, call.Tool, call.Arguments, call.Meta)
+		return CallTool(ctx, s, call)
 	}
 	// Callers choose their tokens without knowing of each other, so the server gets one of ours.
 	token, listener, answered := strconv.FormatInt(s.lastToken.Add(1), 10), make(chan jsontext.Value, progressBacklog), make(chan struct{})
@@ -142,11 +130,12 @@ func (s *session) call(ctx context.Context, call Call) (jsontext.Value, error) {
 	if call.Meta == nil {
 		call.Meta = jsontext.Value("{}")
 	}
-	var result jsontext.Value
+	call.Meta = jsonrpc.Prepend(call.Meta, `"progressToken":`+token)
+	var result jsonrpc.Result
 	var err error
 	go func() {
 		defer close(answered)
-		result, err = CallTool(ctx, s, call.Tool, call.Arguments, jsonrpc.Prepend(call.Meta, `"progressToken":`+token))
+		result, err = CallTool(ctx, s, call)
 	}()
 	for {
 		select {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/jsonrpc"
 )
 
 // A process that fails this often within the window is not started again until the first failure has left it.
@@ -91,7 +92,7 @@ func NewSupervisor(client *http.Client, limits config.Limits, events Events) *Su
 }
 
 // Call runs a tool. It is never sent twice, unless the server turned it away unread.
-func (s *Supervisor) Call(ctx context.Context, target Target, call Call) (result jsontext.Value, err error) {
+func (s *Supervisor) Call(ctx context.Context, target Target, call Call) (result jsonrpc.Result, err error) {
 	err = s.with(ctx, target, true, func(l *lease) (err error) {
 		result, err = l.call(ctx, call)
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
 	"github.com/regate/regate/internal/audit"
@@ -65,7 +66,7 @@ func repeatLastCall(r *run, dataDir string, calls int, companyOf func(call int) 
 		body, _, err := store.Column[string]("SELECT body FROM audit WHERE company = 'acme' AND action = $1").First(ctx, db, action)
 		h.Check(r, err)
 		record := h.Parse([]byte(body))
-		last = append(last, audit.Event{Action: action, Tool: record.Str("tool"), Details: h.Encode(record.At("details").Value)})
+		last = append(last, audit.Event{Heading: audit.Heading{Action: action, Tool: record.Str("tool")}, Details: jsontext.Value(h.Encode(record.At("details").Value))})
 	}
 	log := audit.Open(db, zerolog.Nop())
 	defer log.Close()

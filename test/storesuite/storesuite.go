@@ -117,9 +117,9 @@ func leases(t *testing.T, one, other *store.DB) {
 func chains(t *testing.T, one, other *store.DB) {
 	logs := []*audit.Log{logOf(t, one), logOf(t, other)}
 	h.Check(t, errors.Join(h.Together(300, func(i int) error {
-		event, err := audit.NewEvent(fmt.Sprint("company", i%3), audit.CallDenied, h.Object{"text": "naïve \x00 \"text\""})
+		event := audit.NewEvent(fmt.Sprint("company", i%3), audit.CallDenied, h.Object{"text": "naïve \x00 \"text\""})
 		event.AgentID, event.RunID, event.Tool = fmt.Sprint("agent", i%5), fmt.Sprint("run", i%10), fmt.Sprint("crm__tool", i%4)
-		return errors.Join(err, logs[i%2].Commit(event, nil))
+		return logs[i%2].Commit(event, nil)
 	})...))
 	reports, err := audit.Verify(t.Context(), other, "")
 	h.Check(t, err)

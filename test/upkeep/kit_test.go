@@ -2,7 +2,6 @@ package upkeep
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -97,7 +96,8 @@ func backdate(t h.T, dataDir, database, company string, count int, age time.Dura
 	defer log.Close()
 	events := make([]audit.Event, count)
 	for i := range events {
-		events[i] = audit.Event{ID: audit.NewID(), CompanyID: company, CreatedAt: time.Now().Add(-age).UTC(), Action: "agent.noted", Details: fmt.Appendf(nil, `{"n":%d,"text":"<é>"}`, i)}
+		events[i] = audit.NewEvent(company, "agent.noted", h.Object{"n": i, "text": "<é>"})
+		events[i].CreatedAt = time.Now().Add(-age).UTC()
 		ids = append(ids, events[i].ID)
 	}
 	h.Check(t, log.Change(company, func(*store.Tx) ([]audit.Event, error) { return events, nil }))

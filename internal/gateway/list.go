@@ -58,6 +58,14 @@ func (g *Gateway) Instructions(ctx context.Context, caller *identity.Credential,
 	return strings.Join(parts, "\n\n"), nil
 }
 
+// CodeGraphTools returns the definition of each of CodeGraph's tools, whoever may call it.
+func CodeGraphTools() (tools []jsontext.Value) {
+	for _, name := range policies.ToolNames {
+		tools = append(tools, definitions()[name])
+	}
+	return tools
+}
+
 var definitions = sync.OnceValue(func() map[string]jsontext.Value {
 	all := map[string]jsontext.Value{}
 	for _, name := range policies.ToolNames {

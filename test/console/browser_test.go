@@ -165,7 +165,7 @@ func (b *browser) text(selector string) string {
 	return evaluate[string](b, `[...document.querySelectorAll(%s)].map((e) => e.innerText).join("\n")`, selector)
 }
 
-// inspect reports serious and critical axe-core violations, and a page that is wider than its window.
+// inspect reports serious and critical axe-core violations, and a page or a list that scrolls sideways.
 // With SCREENSHOTS set to a folder, it saves a picture there too.
 func (b *browser) inspect(name string) {
 	b.t.Helper()
@@ -178,6 +178,9 @@ func (b *browser) inspect(name string) {
 	}
 	if evaluate[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
 		b.t.Errorf("%s is wider than the window", name)
+	}
+	if evaluate[bool](b, `[...document.querySelectorAll("table:not(.matrix)")].some(({parentElement: e}) => e.scrollWidth > e.clientWidth)`) {
+		b.t.Errorf("%s has a table that scrolls sideways", name)
 	}
 	if folder := os.Getenv("SCREENSHOTS"); folder != "" {
 		evaluate[chromedp.Void](b, "scrollTo(0, 0)")

@@ -41,6 +41,9 @@ type event struct {
 	}
 }
 
+// DecidedOnly reports whether a decision was asked for without a call. Overview does not count those.
+func (e event) DecidedOnly() bool { return e.Action == audit.Decided }
+
 func eventOf(element audit.Element) event {
 	e := event{Element: element}
 	_ = json.Unmarshal(element.Details, &e.Said) // an event of another shape just shows less

@@ -60,3 +60,15 @@ func TestTheOverviewCountsEachCallOnceAndPagesMissNoEvent(t *testing.T) {
 	h.Contains(t, v.Open(auditPage+"?until=2020-01-01T00:00").Body, "No event matches")
 	h.Contains(t, v.Open(auditPage+"?since=yesterday").Body, "use a time such as", `value="yesterday"`)
 }
+
+func TestADecisionWithoutACallIsADenialOnNoScreen(t *testing.T) {
+	s := stage.Start(t)
+	s.CLI("tools", "example", "--company", "acme").OK()
+	v := stage.SignIn(t, s.Client)
+	h.Eventually(t, "the read is counted", func() bool {
+		return strings.Contains(v.Open("/console/acme/overview").Body, "<dt>Calls</dt><dd>1<")
+	})
+	h.Contains(t, v.Open("/console/acme/overview").Body, "<dt>Denied</dt><dd>0<", "No recent denial", "audit?action=tool_gateway.decision")
+	h.Lacks(t, v.Open(auditPage).Body, `class="badge bad"`)
+	h.Contains(t, v.Open(auditPage+"?action=tool_gateway.decision").Body, ">decided only<", "create_item", "denied: deny_default")
+}

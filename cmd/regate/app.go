@@ -18,11 +18,14 @@ import (
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/datadir"
 	"github.com/regate/regate/internal/review"
+	"github.com/regate/regate/internal/secrets"
 	"github.com/regate/regate/internal/strict"
 )
 
 // The company that `up` binds folders in.
 const localCompany = "local"
+
+const configVariable = "REGATE_CONFIG"
 
 // app is the flags that many commands share.
 type app struct {
@@ -34,6 +37,10 @@ type app struct {
 }
 
 func (a *app) config() (config.Config, error) {
+	err := config.CheckVariableNames(configVariable, datadir.TokenVariable, secrets.KeyVariable, client.URLVariable, client.TokenVariable)
+	if err != nil {
+		return config.Config{}, err
+	}
 	settings, err := config.Load(a.configFile)
 	if a.dataDir != "" {
 		settings.DataDir = a.dataDir

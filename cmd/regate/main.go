@@ -52,7 +52,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentPreRun = func(c *cobra.Command, _ []string) { a.running = strings.TrimPrefix(c.CommandPath(), "regate ") }
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.dataDir, "data", "", "the data folder (default: regate in the user's data folder)")
-	flags.StringVar(&a.configFile, "config", os.Getenv("REGATE_CONFIG"), "the configuration `file`, YAML or JSON")
+	flags.StringVar(&a.configFile, "config", os.Getenv(configVariable), "the configuration `file`, YAML or JSON")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())

@@ -87,7 +87,7 @@ func Load(file string) (Config, error) {
 			}
 		}
 	}
-	if _, err := applyEnvironment(reflect.ValueOf(&config).Elem(), "REGATE"); err != nil {
+	if _, err := applyEnvironment(reflect.ValueOf(&config).Elem(), variablePrefix); err != nil {
 		return config, err
 	}
 	if config.DataDir == "" {

@@ -58,3 +58,35 @@ func TestABadSettingIsRefusedByName(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAMistypedVariableIsRefusedWithTheNearestName(t *testing.T) {
+	for typed, meant := range map[string]string{
+		"REGATE_LISTN":                      "REGATE_LISTEN",
+		"REGATE_LISTNE":                     "REGATE_LISTEN",
+		"REGATE_listen":                     "REGATE_LISTEN",
+		"REGATE_DATABSE":                    "REGATE_DATABASE",
+		"REGATE_DATADIR":                    "REGATE_DATA_DIR",
+		"REGATE_URI":                        "REGATE_URL",
+		"REGATE_LIMITS_CALL_TIMEOUT":        "REGATE_LIMITS_CALL_TIMEOUT_MS",
+		"REGATE_DEFAULTS_POLICY_DENIEDTOOL": "REGATE_DEFAULTS_POLICY_DENIED_TOOLS",
+	} {
+		t.Run(typed, func(t *testing.T) {
+			t.Setenv(typed, "a password")
+			err := config.CheckVariableNames("REGATE_URL")
+			if err == nil || !strings.Contains(err.Error(), typed+" (did you mean "+meant+"?)") || strings.Contains(err.Error(), "a password") {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestRealVariablesAndThoseOfOtherProgramsPass(t *testing.T) {
+	for name := range strings.FieldsSeq(`REGATE_LISTEN REGATE_URL REGATE_LIMITS_MAX_JSON_DEPTH REGATE_DEFAULTS_POLICY_DENIED_TOOLS
+		REGATE_PORT REGATE_PORT_7465_TCP_ADDR REGATE_SERVICE_HOST REGATE_SERVICE_PORT_HTTP REGATE_BUNDLE_PORT REGATE_DATABASE_SERVICE_HOST
+		REGATE_UID REGATE_VERSION REGATE_BINARY REGATE_BRIDGE_TOKEN REGATE_PUBLIC_KEY REGATE_ REGATTA_LISTEN`) {
+		t.Setenv(name, "1")
+	}
+	if err := config.CheckVariableNames("REGATE_URL"); err != nil {
+		t.Error(err)
+	}
+}

@@ -10,19 +10,26 @@ import (
 	"time"
 )
 
+const variablePrefix = "REGATE"
+
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// applyEnvironment sets each field from the variable named after its key:
-// limits.callTimeoutMs from REGATE_LIMITS_CALL_TIMEOUT_MS.
+// variableOf names a field's variable after its key: limits.callTimeoutMs has REGATE_LIMITS_CALL_TIMEOUT_MS.
+func variableOf(parent string, field reflect.StructField) string {
+	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return parent + "_" + strings.ToUpper(wordStart.ReplaceAllString(key, "${1}_$2"))
+}
+
+// applyEnvironment sets each field from its variable, and reports whether it set any.
 func applyEnvironment(value reflect.Value, name string) (set bool, err error) {
 	switch value.Kind() {
 	case reflect.Struct:
 		for field, inner := range value.Fields() {
-			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			innerSet, err := applyEnvironment(inner, name+"_"+strings.ToUpper(wordStart.ReplaceAllString(key, "${1}_$2")))
-			if set = set || innerSet; err != nil {
-				return set, err
+			innerSet, err := applyEnvironment(inner, variableOf(name, field))
+			if err != nil {
+				return false, err
 			}
+			set = set || innerSet
 		}
 		return set, nil
 	case reflect.Pointer:
@@ -65,8 +72,8 @@ func setFromText(value reflect.Value, text string) (wanted string) {
 	case *Interval:
 		err, wanted = target.UnmarshalJSON([]byte(text)), intervalForm
 	default:
-		if wanted = "set in the file"; !value.CanInt() {
-			return wanted
+		if !value.CanInt() {
+			return "set in the file"
 		}
 		var number int64
 		number, err = strconv.ParseInt(text, 10, 64)

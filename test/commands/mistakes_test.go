@@ -61,3 +61,15 @@ func TestAnAnswerSaysWhenItIsNotFromTheAgentsWorktree(t *testing.T) {
 	h.Contains(t, asked(outside), "acme.go", "main checkout")
 	h.Lacks(t, asked(folder), "main checkout")
 }
+
+func TestAMistypedVariableStartsNothingOnTheWrongDatabase(t *testing.T) {
+	t.Parallel()
+	dataDir, folder := filepath.Join(h.Dir(t), "data"), h.Project(t, "acme")
+	for _, args := range [][]string{{"serve", "--listen", "127.0.0.1:0"}, {"up", folder, "--listen", "127.0.0.1:0"}, {"audit", "verify"}, {"doctor"}} {
+		mistyped := h.Command{Args: append(args, "--data", dataDir), Env: []string{"REGATE_DATABSE=sqlite", "REGATE_SECRETKEY=key"}}
+		mistyped.Run(t).Fails("REGATE_DATABSE (did you mean REGATE_DATABASE?)", "REGATE_SECRET_KEY?")
+	}
+	_, err := os.Stat(dataDir)
+	h.Equal(t, "no data folder was made", os.IsNotExist(err), true)
+	h.Start(t, nil, "REGATE_PORT=tcp://127.0.0.1:7465", "REGATE_SERVICE_HOST=127.0.0.1").Get("/readyz").OK()
+}

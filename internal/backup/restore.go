@@ -21,28 +21,30 @@ import (
 
 // Check refuses a file that is cut off or altered, before any database is touched.
 func Check(ctx context.Context, file string) error {
-	_, err := read(ctx, file, func(header, []byte) error { return nil })
+	packed, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	_, err = read(ctx, file, packed, func(header, []byte) error { return nil })
 	return err
 }
 
 // read hands each line between the header and the checksum to use.
-func read(ctx context.Context, file string, use func(header, []byte) error) (h header, err error) {
-	packed, err := os.Open(file)
-	if err != nil {
-		return h, err
-	}
-	defer packed.Close()
+func read(ctx context.Context, name string, packed io.Reader, use func(header, []byte) error) (h header, err error) {
+	foreign := fmt.Errorf("%s is not a file that `regate backup` wrote", name)
+	damaged := fmt.Errorf("%s is cut off or altered: its checksum does not hold; use another copy", name)
 	text, err := gzip.NewReader(packed)
 	if err != nil {
-		return h, fmt.Errorf("%s is not a file that `regate backup` wrote", file)
+		return h, foreign
 	}
-	damaged := fmt.Errorf("%s is cut off or altered: its checksum does not hold; use another copy", file)
 	lines, digest := bufio.NewReaderSize(text, 64<<10), sha256.New()
 	line, err := lines.ReadSlice('\n')
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return h, damaged
-	} else if json.Unmarshal(line, &h) != nil || h.Kind != fileKind {
-		return h, fmt.Errorf("%s is not a file that `regate backup` wrote", file)
+	}
+	if json.Unmarshal(line, &h) != nil || h.Kind != fileKind {
+		return h, foreign
 	}
 	for {
 		digest.Write(line)
@@ -68,25 +70,39 @@ func Restore(ctx context.Context, db *store.DB, file string, accept func(restore
 	if err != nil {
 		return summary, err
 	}
-	summary.Rows = map[string]int64{}
-	err = db.Write(func(tx *store.Tx) error {
-		for _, t := range s.tables {
-			if _, found, err := store.Column[int64]("SELECT 1 FROM "+t.name+" LIMIT 1").First(ctx, tx); err != nil {
-				return err
-			} else if found {
-				return fmt.Errorf("the database is not empty (it has rows in %s); restore into a new data folder or a new database, before any service starts on it", t.name)
-			}
-		}
-		l := &loader{schema: s, tx: tx, rows: summary.Rows}
-		h, err := read(ctx, file, l.load)
-		if summary.CreatedAt = h.CreatedAt; err != nil {
+	packed, err := os.Open(file)
+	if err != nil {
+		return summary, err
+	}
+	defer packed.Close()
+	err = db.Write(func(tx *store.Tx) (err error) {
+		if summary, err = s.fill(ctx, tx, file, packed); err != nil {
 			return err
-		} else if len(l.rows) != len(s.tables) {
-			return fmt.Errorf("%s has %d of the %d tables; use another copy", file, len(l.rows), len(s.tables))
 		}
 		return accept(tx)
 	})
 	return summary, err
+}
+
+func (s schema) fill(ctx context.Context, tx *store.Tx, name string, packed io.Reader) (Summary, error) {
+	for _, t := range s.tables {
+		_, found, err := store.Column[int64]("SELECT 1 FROM "+t.name+" LIMIT 1").First(ctx, tx)
+		if err != nil {
+			return Summary{}, err
+		}
+		if found {
+			return Summary{}, fmt.Errorf("the database is not empty (it has rows in %s); restore into a new data folder or a new database, before any service starts on it", t.name)
+		}
+	}
+	l := &loader{schema: s, tx: tx, rows: map[string]int64{}}
+	h, err := read(ctx, name, packed, l.load)
+	if err != nil {
+		return Summary{}, err
+	}
+	if len(l.rows) != len(s.tables) {
+		return Summary{}, fmt.Errorf("%s has %d of the %d tables; use another copy", name, len(l.rows), len(s.tables))
+	}
+	return Summary{CreatedAt: h.CreatedAt, Rows: l.rows}, nil
 }
 
 type loader struct {
@@ -101,7 +117,8 @@ type loader struct {
 func (l *loader) load(h header, line []byte) error {
 	if h.Format != l.format {
 		return fmt.Errorf("the backup has format %d, and this regate has %d; restore it with regate %s, which wrote it, and then upgrade", h.Format, l.format, h.Version)
-	} else if line[0] != '[' || l.table == nil {
+	}
+	if line[0] != '[' || l.table == nil {
 		return l.startTable(line)
 	}
 	var encoded []jsontext.Value
@@ -116,11 +133,13 @@ func (l *loader) load(h header, line []byte) error {
 		}
 	}
 	l.rows[l.table.name]++
-	err := l.tx.Exec(l.insert, values...)
-	if l.unsent += len(line); err == nil && l.unsent > pageBytes { // statements wait in memory until a query sends them
-		_, _, err = store.Column[int64]("SELECT 1").First(context.Background(), l.tx)
-		l.unsent = 0
+	l.unsent += len(line)
+	if err := l.tx.Exec(l.insert, values...); err != nil || l.unsent <= pageBytes {
+		return err
 	}
+	// Statements wait in memory until a query sends them.
+	l.unsent = 0
+	_, _, err := store.Column[int64]("SELECT 1").First(context.Background(), l.tx)
 	return err
 }
 
@@ -131,6 +150,9 @@ func (l *loader) startTable(line []byte) error {
 	at := slices.IndexFunc(l.tables, func(t *table) bool { return t.name == start.Table && slices.Equal(t.columns, start.Columns) })
 	if err != nil || at < 0 {
 		return fmt.Errorf("the backup has a table that this regate does not have: %.200s", line)
+	}
+	if _, seen := l.rows[start.Table]; seen {
+		return fmt.Errorf("the backup has the table %s twice; use another copy", start.Table)
 	}
 	l.table = l.tables[at]
 	l.insert = fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", l.table.name, list(l.table.columns), parameters(len(l.table.columns)))

@@ -26,31 +26,36 @@ func Write(ctx context.Context, db *store.DB, file, version string) (Summary, er
 	if err != nil {
 		return Summary{}, err
 	}
-	summary := Summary{time.Now().UTC(), map[string]int64{}}
-	return summary, durable.Write(file, func(out io.Writer) error {
+	summary := Summary{CreatedAt: time.Now().UTC(), Rows: map[string]int64{}}
+	err = durable.Write(file, func(out io.Writer) error {
 		packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
 		digest := sha256.New()
 		lines := jsontext.NewEncoder(io.MultiWriter(packed, digest), jsontext.AllowInvalidUTF8(true))
-		err := db.Snapshot(ctx, func(from store.Reader) error {
-			stored, _, err := formatOf.First(ctx, from)
-			if err != nil {
-				return fmt.Errorf("the database is not one that regate has served from: %w", err)
-			} else if stored != s.format {
-				return fmt.Errorf("the data has format %d, and this regate has %d; back it up with the regate that serves it", stored, s.format)
-			}
-			err = json.MarshalEncode(lines, header{fileKind, s.format, version, summary.CreatedAt})
-			for _, t := range s.tables {
-				if err == nil {
-					summary.Rows[t.name], err = t.write(ctx, from, lines)
-				}
-			}
+		if err := json.MarshalEncode(lines, header{Kind: fileKind, Format: s.format, Version: version, CreatedAt: summary.CreatedAt}); err != nil {
 			return err
-		})
-		if err != nil {
+		}
+		if err := db.Snapshot(ctx, func(from store.Reader) error { return s.write(ctx, from, lines, summary.Rows) }); err != nil {
 			return err
 		}
 		return errors.Join(json.MarshalEncode(lines, marker{SHA256: hex.EncodeToString(digest.Sum(nil))}), packed.Close())
 	})
+	return summary, err
+}
+
+func (s schema) write(ctx context.Context, from store.Reader, lines *jsontext.Encoder, counts map[string]int64) error {
+	stored, _, err := formatOf.First(ctx, from)
+	if err != nil {
+		return fmt.Errorf("read the data's format: %w", err)
+	}
+	if stored != s.format {
+		return fmt.Errorf("the data has format %d, and this regate has %d; back it up with the regate that serves it", stored, s.format)
+	}
+	for _, t := range s.tables {
+		if counts[t.name], err = t.write(ctx, from, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *table) write(ctx context.Context, from store.Reader, lines *jsontext.Encoder) (count int64, err error) {
@@ -60,7 +65,7 @@ func (t *table) write(ctx context.Context, from store.Reader, lines *jsontext.En
 	var lastKey []any
 	for size := 1; ; {
 		countBefore, offsetBefore := count, lines.OutputOffset()
-		for row, err := range t.page(lastKey != nil, size).Each(ctx, from, lastKey...) {
+		for row, err := range t.page(lastKey, size).Each(ctx, from, lastKey...) {
 			if err == nil {
 				err = json.MarshalEncode(lines, row)
 			}
@@ -80,9 +85,9 @@ func (t *table) write(ctx context.Context, from store.Reader, lines *jsontext.En
 	}
 }
 
-func (t *table) page(afterKey bool, size int) store.Query[[]any] {
+func (t *table) page(after []any, size int) store.Query[[]any] {
 	key, where := list(t.columns[:t.keyed]), ""
-	if afterKey {
+	if after != nil {
 		where = fmt.Sprintf("WHERE (%s) > (%s)", key, parameters(t.keyed))
 	}
 	return store.Query[[]any]{

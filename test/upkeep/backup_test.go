@@ -167,3 +167,11 @@ func TestAWrongKeyStopsStartUpAndANewKeyLosesNothing(t *testing.T) {
 	h.Equal(t, "the rotations on record", len(s.Audit("@instance", "action", "secret.key_rotated")), 2)
 	h.Equal(t, "the signing key", s.CLI("audit", "public-key").OK().Stdout, h.Read(t, verify()[3]))
 }
+
+func TestADatabaseWithoutRegatesTablesIsCalledThat(t *testing.T) {
+	dataDir := h.Dir(t)
+	execute(t, dataDir, "CREATE TABLE audit (note TEXT)")
+	for _, args := range [][]string{{"audit", "verify"}, {"backup", filepath.Join(dataDir, "out")}, {"secret", "rotate-key"}} {
+		h.CLI(t, append(args, "--data", dataDir)...).Fails("this is not a regate database")
+	}
+}

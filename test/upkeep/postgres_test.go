@@ -42,7 +42,9 @@ func movesBothWays(t *testing.T, database string) {
 	h.CLI(t, "backup", in, "--data", s.DataDir).OK()
 
 	env := on(database, key)
-	run(t, env, "backup", out).Fails("not one that regate has served from")
+	for _, args := range [][]string{{"backup", out}, {"audit", "verify"}, {"secret", "rotate-key"}} {
+		h.Lacks(t, run(t, env, args...).Fails("this is not a regate database").Stderr, "SQLSTATE")
+	}
 	run(t, on(database, secrets.NewKey()), "restore", in).Fails("secret key is not the one")
 	run(t, env, "restore", in).OK()
 	run(t, env, "restore", in).Fails("not empty")
@@ -69,6 +71,7 @@ func movesBothWays(t *testing.T, database string) {
 func rotatesWhileServing(t *testing.T, database string) {
 	w, old, next := newWorld(t), secrets.NewKey(), secrets.NewKey()
 	serve := []string{"serve", "--listen", "127.0.0.1:0"}
+	run(t, on(database, "short"), "doctor").Fails("PostgreSQL has no tables", "32 bytes in base64")
 	run(t, on(database, ""), serve...).Fails("key is missing", "every replica")
 	a := h.Start(t, w.config, on(database, old)...)
 	w.fill(a.Client)

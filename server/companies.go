@@ -99,6 +99,10 @@ func (s *server) listAgents(r *request) (any, error) { return s.Admin.Agents(r.c
 func (s *server) suspend(suspended bool) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		agentID := r.param("agentId")
-		return map[string]any{"agentId": agentID, "suspended": suspended}, s.Admin.Suspend(r.ctx, r.caller, r.company, agentID, suspended)
+		warning, err := s.Admin.WarnIfUnknown(r.ctx, r.company, agentID) // first, because a suspension names it
+		if err != nil {
+			return nil, err
+		}
+		return admin.Suspension{AgentID: agentID, Suspended: suspended, Warning: warning}, s.Admin.Suspend(r.ctx, r.caller, r.company, agentID, suspended)
 	}
 }

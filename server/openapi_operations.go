@@ -77,7 +77,7 @@ func callOperations() map[string]operation {
 }
 
 func companyOperations() map[string]operation {
-	document, ifMatch, suspension := governance.Document{}, []string{"If-Match"}, fields{"agentId": "", "suspended": false}
+	document, ifMatch, suspension := governance.Document{}, []string{"If-Match"}, admin.Suspension{}
 	return map[string]operation{
 		"GET /api/identity":                          {id: "getIdentity", summary: "Show the caller", answer: Identity{}},
 		"POST /api/console/links":                    {id: "createConsoleLink", summary: "Make a one-time link into the console", answer: console.Link{}},

@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/internal/identity"
-	"github.com/regate/regate/internal/strict"
 )
 
 func (a *app) agent() *cobra.Command {
@@ -29,8 +27,11 @@ func (a *app) agent() *cobra.Command {
 			}
 			return a.show(agents, func() {
 				table(agents, "No agent yet. Add one with `regate agent add NAME`.", "AGENT\tSTATE\tGROUPS\tBINDING\tTOOLS\tTOKENS", func(agent admin.Agent) []any {
-					state := map[bool]string{true: "suspended", false: "active"}[agent.Suspended]
-					return []any{agent.AgentID, state, agent.Groups, agent.ProjectKey, len(agent.EffectiveTools), agent.TokenIDs}
+					state := "active"
+					if agent.Suspended {
+						state = "suspended"
+					}
+					return []any{agent.AgentID, state, agent.Groups, agent.ProjectKey, len(agent.EffectiveTools) + agent.UpstreamToolCount, agent.TokenIDs}
 				})
 			})
 		})
@@ -41,21 +42,14 @@ func (a *app) agent() *cobra.Command {
 
 func (a *app) switchAgent(verb, short, done string) *cobra.Command {
 	return a.inCompany(verb+" AGENT", short, "regate agent "+verb+" --company acme ada", func(ctx context.Context, s session, args []string) error {
-		var agents []admin.Agent
-		if err := s.Get(ctx, s.path("/agents"), &agents); err != nil {
-			return err
-		}
-		var answer map[string]any
+		var answer admin.Suspension
 		if err := s.Post(ctx, s.path("/agents/%s/"+verb, args[0]), nil, &answer); err != nil {
 			return err
 		}
-		known := make([]string, len(agents))
-		for i, agent := range agents {
-			known[i] = agent.AgentID
-		}
 		return a.show(answer, func() {
-			if say("Agent %s is %s.", args[0], done); !slices.Contains(known, args[0]) {
-				say("No document or lasting token names this agent%s.", strict.Suggest(args[0], known))
+			say("Agent %s is %s.", args[0], done)
+			if answer.Warning != "" {
+				say("But %s.", answer.Warning)
 			}
 		})
 	})

@@ -52,7 +52,7 @@ func printExplanation(e *gateway.Explanation) {
 	if e.Access != nil && e.ProjectKey != "" {
 		say("binding: %s\ntools:   %s", e.ProjectKey, cell(e.EffectiveTools))
 	}
-	if e.Access != nil && len(e.Upstream) > 0 {
+	if len(e.Upstream) > 0 {
 		say("others:  %s", review.Abridge(e.Upstream, shownNames))
 	}
 	if len(e.Groups) > 0 {

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -17,34 +16,6 @@ import (
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/tenants"
 )
-
-// AgentIDs lists the agents that a document, a suspension, a profile, a token or a JWT names, without asking the policy about each.
-func (s *Service) AgentIDs(ctx context.Context, company string) ([]string, error) {
-	t, err := s.Tenants.Current(ctx, company)
-	if err != nil {
-		return nil, err
-	}
-	signedOn, err := s.Identities.SignedOn(ctx, company)
-	if err != nil {
-		return nil, err
-	}
-	ids := slices.AppendSeq(slices.AppendSeq(t.Document.AgentIDs(), maps.Keys(t.Suspended)), maps.Keys(signedOn))
-	for _, profile := range t.Tools().Profiles {
-		for _, binding := range profile.Bindings {
-			if binding.TargetType == "agent" {
-				ids = append(ids, binding.TargetID)
-			}
-		}
-	}
-	tokens, err := s.Identities.List(ctx, company, identity.Token)
-	for _, token := range tokens {
-		if token.Role == identity.Agent {
-			ids = append(ids, token.AgentID)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), err
-}
 
 // Reach is one agent's decision for each of some tools.
 type Reach struct {

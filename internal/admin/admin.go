@@ -38,8 +38,14 @@ func (s *Service) Companies(ctx context.Context, by *identity.Credential) ([]str
 
 // HasCompany reports whether the operator has made a company.
 func (s *Service) HasCompany(ctx context.Context, id string) (bool, error) {
-	all, err := s.Companies(ctx, &identity.Credential{Role: identity.Operator})
-	return slices.Contains(all, id), err
+	if err := s.Bundles.CatchUp(ctx); err != nil {
+		return false, err
+	}
+	if _, bundled := s.Tenants.Release().Companies[id]; bundled {
+		return true, nil
+	}
+	made, err := store.IsCompany(ctx, s.DB, id)
+	return made && id != audit.Instance, err
 }
 
 func (s *Service) companies(ctx context.Context, by *identity.Credential, onlyLoggedToo bool) ([]string, error) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
-	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/internal/tenants"
 )
 
@@ -25,40 +25,40 @@ func (s *Service) MirrorSettings(ctx context.Context, by *identity.Credential, c
 	if err != nil {
 		return nil, err
 	}
-	offered := layer.Workspaces
-	layer.Workspaces, refused = map[string]string{}, map[string]string{}
-	for project, path := range offered {
-		problem, err := workspaceProblem(tenant, layer, project, path)
-		if err != nil {
-			return nil, err
-		}
-		if problem == "" {
-			layer.Workspaces[project] = path
-		} else {
-			refused[project] = problem
-		}
+	if refused, err = unbindableWorkspaces(tenant, layer); err != nil {
+		return nil, err
 	}
+	layer.Workspaces = workspacesWithout(layer.Workspaces, refused)
 	if !reflect.DeepEqual(layer, tenant.Settings.Company) { // the plugin repeats itself, and each write is a version
 		_, err = s.SetSettings(ctx, by, company, layer)
 	}
 	return refused, err
 }
 
-// workspaceProblem leaves the path out: the answer is shown on a page.
-func workspaceProblem(t *tenants.Tenant, layer governance.Settings, project, path string) (string, error) {
-	if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) {
-		return "must be an absolute path", nil
+// unbindableWorkspaces gives the causes by project. It leaves the paths out: the answer is shown on a page.
+func unbindableWorkspaces(t *tenants.Tenant, layer governance.Settings) (map[string]string, error) {
+	refused := map[string]string{}
+	for project, path := range layer.Workspaces {
+		if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) {
+			refused[project] = "must be an absolute path"
+		}
 	}
+	layer.Workspaces = workspacesWithout(layer.Workspaces, refused)
 	proposed := t.Stored
-	layer.Workspaces = map[string]string{project: path}
 	proposed.Settings.Company = layer
 	_, problems, err := t.With(proposed).Repin(true)
 	for _, problem := range problems {
-		if cause, ours := strings.CutPrefix(problem, tenants.Binding{ProjectID: project}.Field()+": "+strict.Quote(path)+" "); ours {
-			return cause, nil
+		if layer.Workspaces[problem.ProjectID] == problem.Path {
+			refused[problem.ProjectID] = problem.Cause
 		}
 	}
-	return "", err
+	return refused, err
+}
+
+func workspacesWithout(workspaces, refused map[string]string) map[string]string {
+	kept := maps.Collect(maps.All(workspaces))
+	maps.DeleteFunc(kept, func(project, _ string) bool { return refused[project] != "" })
+	return kept
 }
 
 // OverviewRequest names the agents and projects that Paperclip has.

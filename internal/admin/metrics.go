@@ -37,7 +37,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), labels...)
 	}
 	health, err := c.everyonesHealth()
-	gauge(readableMetric, map[bool]int{true: 1}[err == nil])
+	readable := 0
+	if err == nil {
+		readable = 1
+	}
+	gauge(readableMetric, readable)
 	firing := map[string]int{}
 	for _, alert := range health.Alerts {
 		firing[alert.Name]++

@@ -45,7 +45,10 @@ func (s *Service) changeProfile(ctx context.Context, by *identity.Credential, co
 
 // SaveProfile creates a profile or, given an id, changes one.
 func (s *Service) SaveProfile(ctx context.Context, by *identity.Credential, company, id string, patch Patch) (*toolset.Profile, error) {
-	verb := map[bool]string{true: "created", false: "updated"}[id == ""]
+	verb := "updated"
+	if id == "" {
+		verb = "created"
+	}
 	return s.changeProfile(ctx, by, company, id, verb, func(p *toolset.Profile) (err error) {
 		p.ProfileSpec, err = patched(p.ProfileSpec, patch)
 		return err
@@ -110,7 +113,11 @@ func (s *Service) Bind(ctx context.Context, by *identity.Credential, company, pr
 	if binding.Check(&found, company); len(found) > 0 {
 		return nil, found.Refusal()
 	}
-	return s.changeProfile(ctx, by, company, profileID, map[bool]string{true: "bound", false: "unbound"}[bound], func(p *toolset.Profile) error {
+	verb := "unbound"
+	if bound {
+		verb = "bound"
+	}
+	return s.changeProfile(ctx, by, company, profileID, verb, func(p *toolset.Profile) error {
 		before := len(p.Bindings)
 		p.Bindings = slices.DeleteFunc(p.Bindings, func(b toolset.Binding) bool {
 			return b.TargetType == binding.TargetType && b.TargetID == binding.TargetID

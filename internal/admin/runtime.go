@@ -43,7 +43,10 @@ func (s *Service) StopSlot(ctx context.Context, by *identity.Credential, company
 	if err != nil {
 		return slot, err
 	}
-	action := map[bool]string{true: "runtime_slot.restarted", false: "runtime_slot.stopped"}[restart]
+	action := "runtime_slot.stopped"
+	if restart {
+		action = "runtime_slot.restarted"
+	}
 	event := audit.NewEvent(company, action, map[string]string{"by": by.Author(), "id": id, "connection": slot.Connection})
 	if err := s.Log.Commit(event, nil); err != nil {
 		return slot, err

@@ -43,8 +43,10 @@ func (s *Service) SaveSecret(ctx context.Context, by *identity.Credential, compa
 }
 
 func (s *Service) putSecret(edit *tenants.Edit, company string, old *toolset.Secret, request SecretRequest) (*toolset.Secret, error) {
-	verb := map[bool]string{true: "created", false: "rotated"}[old == nil]
-	old = cmp.Or(old, &toolset.Secret{Meta: toolset.NewMeta(company)})
+	verb := "rotated"
+	if old == nil {
+		old, verb = &toolset.Secret{Meta: toolset.NewMeta(company)}, "created"
+	}
 	secret := &toolset.Secret{Meta: old.Touched(), Name: cmp.Or(request.Name, old.Name), Description: cmp.Or(request.Description, old.Description), Version: old.Version + 1}
 	// A value from a file or from echo ends in a line break that is no part of it.
 	value, found := strings.TrimRight(request.Value, "\r\n"), governance.Problems{}

@@ -51,7 +51,7 @@ func TestRecordsThatArriveDuringOneCommitShareTheNext(t *testing.T) {
 		return nil
 	})
 	all.Wait()
-	if reports, err := Verify(t.Context(), db, "acme"); err != nil || !reports[0].OK || reports[0].Records != 1+callers {
+	if reports, err := (Evidence{}).Verify(t.Context(), db, "acme"); err != nil || !reports[0].OK || reports[0].Records != 1+callers {
 		t.Errorf("got %+v, %v", reports, err)
 	}
 }

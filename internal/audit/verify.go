@@ -41,11 +41,6 @@ type broken struct{ error }
 func brokenf(format string, args ...any) error { return broken{fmt.Errorf(format, args...)} }
 
 // Verify checks one company's chain, or every chain if company is empty.
-func Verify(ctx context.Context, db store.Reader, company string) ([]Report, error) {
-	return Evidence{}.Verify(ctx, db, company)
-}
-
-// Verify checks one company's chain, or every chain if company is empty.
 func (e Evidence) Verify(ctx context.Context, db store.Reader, company string) ([]Report, error) {
 	companies := []string{company}
 	if company == "" {

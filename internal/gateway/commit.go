@@ -12,8 +12,8 @@ import (
 
 // commit is the one point of order. Under the company's lock, all that the decision
 // rests on must still hold; then a call that will run takes what the decision named.
-func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request, toRun bool) error {
-	event, err := g.event(ctx, d, request, toRun)
+func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) error {
+	event, err := g.event(ctx, d, request)
 	if err != nil {
 		return err
 	}
@@ -25,17 +25,18 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request, toR
 		if err := g.Identities.Recheck(tx, company, request.Caller); err != nil {
 			return err
 		}
-		if err := request.checkWindows(ctx, tx, d); err != nil || !toRun {
+		if err := request.checkWindows(ctx, tx, d); err != nil {
 			return err
 		}
-		if d.opens != nil {
+		switch {
+		case d.opens != nil:
 			return g.openRequest(ctx, tx, d.opens)
-		} else if d.Allowed {
+		case d.Allowed && request.runs:
 			return g.consume(ctx, tx, d)
 		}
 		return nil
 	})
-	if g.committed(step, err); err == nil && (!toRun || !d.Allowed) {
+	if g.committed(step, err); err == nil && (!request.runs || !d.Allowed) {
 		d.describe(g.Logger.Info()).Msg("decided")
 	}
 	return err

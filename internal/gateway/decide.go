@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,18 +56,21 @@ func (r *Request) question(actor identity.Actor) tenants.Question {
 
 // decide always answers: whatever goes wrong is a denial.
 func (g *Gateway) decide(ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request *Request) *Decision {
-	q := request.question(actor)
-	d, route := &Decision{PolicyRevision: tenant.Release.Revision, tenant: tenant, asked: q.Tool}, (*connections.Route)(nil)
-	var err error
-	d.facts, err = tenant.Gather(q)
+	question := request.question(actor)
+	facts, err := tenant.Gather(question)
+	d := &Decision{PolicyRevision: tenant.Release.Revision, tenant: tenant, asked: question.Tool, facts: facts}
 	input := &d.facts.Input
-	if input.Exhausted = request.exhausted; input.Tool.ListedName != "" {
-		route = g.Connections.Route(tenant, tenant.Tools().Connections[d.facts.Entry.ConnectionID], actor.AgentID)
+	input.Exhausted = request.exhausted
+	var route *connections.Route
+	if input.Tool.ListedName != "" {
+		route = g.Connections.Route(tenant, tenant.Tools().Connections[facts.Entry.ConnectionID], actor.AgentID)
 		input.MissingSecret, input.Runtime = route.MissingSecret, g.Connections.Runtime(route)
 	}
 	d.verdict = tenant.Judge(d.facts, err)
+
 	// An approval is for the arguments as they will run, which only a first verdict can tell.
-	if kind := d.verdict.Decision; kind == engine.RequireApproval || request.ApprovalID != "" && kind != engine.Deny && d.facts.Entry != nil {
+	namesApproval := request.ApprovalID != "" && d.verdict.Decision != engine.Deny && facts.Entry != nil
+	if namesApproval || d.verdict.Decision == engine.RequireApproval {
 		err = g.gatherApproval(context.WithoutCancel(ctx), d, fmt.Sprintf("%.64s", request.ApprovalID))
 		d.verdict = tenant.Judge(d.facts, err)
 	}
@@ -76,7 +80,8 @@ func (g *Gateway) decide(ctx context.Context, tenant *tenants.Tenant, actor iden
 
 func (d *Decision) conclude(route *connections.Route) {
 	v := d.verdict
-	d.Decision, d.Allowed, d.ReasonCode, d.Message = v.Decision, v.Decision == engine.Allow, v.ReasonCode, v.Message
+	d.Decision, d.Allowed = v.Decision, v.Decision == engine.Allow
+	d.ReasonCode, d.Message = v.ReasonCode, v.Message
 	d.Arguments, d.MatchedPolicyIDs = v.Arguments.Canonical(), v.MatchedPolicyIDs
 	if d.facts.Tool != nil && d.facts.Tool.IsCodeGraph {
 		d.Access = &d.facts.Scope.Access
@@ -106,21 +111,15 @@ func (d *Decision) refusal() error {
 
 // trace joins the steps of the standing and of the verdict.
 func (d *Decision) trace() jsontext.Value {
-	steps := make(jsontext.Value, 1, 1024)
-	steps[0] = '['
-	add := func(list jsontext.Value) {
-		if len(list) > len("[]") {
-			if len(steps) > 1 {
-				steps = append(steps, ',')
-			}
-			steps = append(steps, list[1:len(list)-1]...)
-		}
+	last := d.verdict.Trace
+	if d.facts.Tool == nil || string(d.facts.Tool.Trace) == "[]" {
+		return last
 	}
-	if d.facts.Tool != nil {
-		add(d.facts.Tool.Trace)
+	first := d.facts.Tool.Trace
+	if string(last) == "[]" {
+		return first
 	}
-	add(d.verdict.Trace)
-	return append(steps, ']')
+	return slices.Concat(first[:len(first)-1], []byte(","), last[1:])
 }
 
 func (d *Decision) describe(line *zerolog.Event) *zerolog.Event {

@@ -33,32 +33,43 @@ type result struct {
 	outcome Outcome
 }
 
-func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (r result, err error) {
+func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (result, error) {
+	run := g.callServer
 	if grant.route == nil {
-		var answer codegraph.Answer
-		answer, err = g.CodeGraph.Ask(ctx, grant.view, grant.entry.ToolName, grant.arguments)
-		if !grant.secrets.IsEmpty() { // the cached answer has lost only the formats
-			var found []string
-			answer.Result, found = grant.secrets.JSON(answer.Result)
-			answer.Redacted = slices.Concat(answer.Redacted, found)
-		}
-		if err == nil && request.WorktreeOf == grant.view.Checkout() {
-			answer.Result = codegraph.WithNote(answer.Result, "regate: this answer is from the repository's main checkout, and not from the worktree that you are in. "+
-				"To be answered from a worktree, keep it inside the bound folder, or have an admin bind it.")
-		}
-		r = result{jsonrpc.Result{Body: answer.Result, IsError: answer.IsError}, Outcome{
-			ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...), Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
-		}}
-	} else {
-		r.Result, r.outcome.ResultRedactions, err = g.Connections.Call(ctx, grant.route, upstream.Call{
-			Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition, Progress: request.Progress,
-		})
-		r.outcome.ResultChars = utf8.RuneCount(r.Body)
+		run = g.askCodeGraph
 	}
+	r, err := run(ctx, grant, request)
 	if _, explained := errors.AsType[*refusal.Error](err); err != nil && !explained && ctx.Err() != nil {
 		err = refusal.New(refusal.Cancelled, "the caller cancelled the call")
 	}
 	return r, err
+}
+
+func (g *Gateway) callServer(ctx context.Context, grant *grant, request *Request) (result, error) {
+	answer, redacted, err := g.Connections.Call(ctx, grant.route, upstream.Call{
+		Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition, Progress: request.Progress,
+	})
+	return result{answer, Outcome{ResultChars: utf8.RuneCount(answer.Body), ResultRedactions: redacted}}, err
+}
+
+const mainCheckoutNote = "regate: this answer is from the repository's main checkout, and not from the worktree that you are in. " +
+	"To be answered from a worktree, keep it inside the bound folder, or have an admin bind it."
+
+func (g *Gateway) askCodeGraph(ctx context.Context, grant *grant, request *Request) (result, error) {
+	answer, err := g.CodeGraph.Ask(ctx, grant.view, grant.entry.ToolName, grant.arguments)
+	if !grant.secrets.IsEmpty() { // the cached answer has lost only the formats
+		var found []string
+		answer.Result, found = grant.secrets.JSON(answer.Result)
+		answer.Redacted = slices.Concat(answer.Redacted, found)
+	}
+	if err == nil && request.WorktreeOf == grant.view.Checkout() {
+		answer.Result = codegraph.WithNote(answer.Result, mainCheckoutNote)
+	}
+	outcome := Outcome{
+		ResultChars: answer.Chars, FilesServed: append([]string{}, answer.Files...),
+		Commit: answer.Commit, Cached: answer.Cached, ResultRedactions: answer.Redacted,
+	}
+	return result{jsonrpc.Result{Body: answer.Result, IsError: answer.IsError}, outcome}, err
 }
 
 // longest is the time after which a call without an outcome will never get one.

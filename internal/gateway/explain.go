@@ -23,8 +23,8 @@ type Explanation struct {
 	Decision `json:",inline"`
 	Trace    jsontext.Value `json:"trace"`
 	Groups   []string       `json:"groups"`
-	// Upstream are the other servers' tools that the agent can see.
-	Upstream []string         `json:"upstreamTools"`
+	// Upstream are the other servers' tools that the agent can see, unless one tool was asked about.
+	Upstream []string         `json:"upstreamTools,omitzero"`
 	Files    *pathrules.Rules `json:"files,omitzero"`
 	File     *FileVerdict     `json:"file,omitzero"`
 	OPATrace []string         `json:"opaTrace,omitempty"`
@@ -53,16 +53,17 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 	if err != nil {
 		return nil, err
 	}
-	d := g.decide(ctx, tenant, actor, &request)
-	for err = request.checkWindows(ctx, g.Approvals.Vault.DB, d); errors.Is(err, audit.ErrStale); err = request.checkWindows(ctx, g.Approvals.Vault.DB, d) {
-		d = g.decide(ctx, tenant, actor, &request)
-	}
+	d, err := g.decideWithinLimits(ctx, tenant, actor, &request)
 	if err != nil {
 		return nil, err
 	}
 	e := &Explanation{Decision: *d, Trace: d.trace()}
 	if scope := d.facts.Scope; scope != nil {
-		if e.Groups, e.Upstream = scope.Groups, scope.Upstream.Tools; d.Access != nil {
+		e.Groups = scope.Groups
+		if request.Tool == "" {
+			e.Upstream = append([]string{}, scope.Upstream.Tools...)
+		}
+		if d.Access != nil {
 			e.Files = &scope.Files
 		}
 	}
@@ -73,6 +74,16 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 		e.File, err = judgeFile(ctx, d, detail.File)
 	}
 	return e, err
+}
+
+// decideWithinLimits finds the full windows that a commit would, and takes no slot.
+func (g *Gateway) decideWithinLimits(ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request *Request) (*Decision, error) {
+	for {
+		d := g.decide(ctx, tenant, actor, request)
+		if err := request.checkWindows(ctx, g.Approvals.Vault.DB, d); !errors.Is(err, audit.ErrStale) {
+			return d, err
+		}
+	}
 }
 
 func (g *Gateway) current(ctx context.Context, caller *identity.Credential, claimed identity.Actor) (*tenants.Tenant, identity.Actor, error) {

@@ -60,17 +60,21 @@ type Request struct {
 	Meta     jsontext.Value
 	Progress func(jsontext.Value)
 
+	// runs is false where only a decision is wanted, which then takes no slot and no approval.
+	runs bool
+	// exhausted has the windows that an earlier commit found full.
 	exhausted map[string]int64
 }
 
 // Call runs one tool call. Nothing executes until its decision is on disk.
 // The decision comes back with every error that arose after it was recorded.
 func (g *Gateway) Call(ctx context.Context, request Request) (*Decision, jsontext.Value, error) {
-	decision, err := g.decideDurably(ctx, request, true)
+	request.runs = true
+	decision, err := g.Decide(ctx, request)
 	if err == nil && decision.Decision == engine.RequireApproval && g.awaitApproval(ctx, decision, request.Waits) {
 		request.ApprovalID = decision.ActionRequestID
 		if request.Caller, err = g.Identities.Confirm(ctx, request.Caller); err == nil {
-			decision, err = g.decideDurably(ctx, request, true)
+			decision, err = g.Decide(ctx, request)
 		}
 	}
 	if err != nil {
@@ -85,13 +89,8 @@ func (g *Gateway) Call(ctx context.Context, request Request) (*Decision, jsontex
 	return decision, result.Body, err
 }
 
-// Decide records a decision, and runs nothing.
-func (g *Gateway) Decide(ctx context.Context, request Request) (*Decision, error) {
-	return g.decideDurably(ctx, request, false)
-}
-
-// decideDurably returns a decision that was still right when it reached the disk.
-func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool) (decision *Decision, err error) {
+// Decide runs nothing. It returns a decision that was still right when it reached the disk.
+func (g *Gateway) Decide(ctx context.Context, request Request) (decision *Decision, err error) {
 	ctx, step := begin(ctx, "decide")
 	defer func() { g.decided(step, request.Door, decision, err) }()
 	actor, err := request.Caller.ActAs(request.Claimed)
@@ -101,7 +100,7 @@ func (g *Gateway) decideDurably(ctx context.Context, request Request, toRun bool
 	tenant, err := g.Tenants.Recall(ctx, actor.CompanyID)
 	for attempt := 0; err == nil && attempt < mostDecisions; attempt++ {
 		decision = g.decide(ctx, tenant, actor, &request)
-		if err = g.commit(ctx, decision, &request, toRun); !errors.Is(err, audit.ErrStale) {
+		if err = g.commit(ctx, decision, &request); !errors.Is(err, audit.ErrStale) {
 			return decision, err
 		}
 		if request.Caller, err = g.Identities.Confirm(ctx, request.Caller); err == nil {

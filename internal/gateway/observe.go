@@ -69,8 +69,11 @@ func beginCall(ctx context.Context, grant *grant) (context.Context, step) {
 		span.SetName(name + " " + grant.entry.ToolName)
 		span.SetAttributes(telemetry.Operation.String("execute_tool"), telemetry.ToolName.String(grant.entry.ToolName))
 		if route := grant.route; route != nil {
-			span.SetAttributes(telemetry.Method.String(name), attribute.String("regate.connection.id", route.ConnectionID),
-				telemetry.Transport.String(map[bool]string{true: "pipe", false: "tcp"}[route.Stdio]))
+			transport := "tcp"
+			if route.Stdio {
+				transport = "pipe"
+			}
+			span.SetAttributes(telemetry.Method.String(name), attribute.String("regate.connection.id", route.ConnectionID), telemetry.Transport.String(transport))
 		}
 	}
 	return ctx, step{span, time.Now()}

@@ -65,7 +65,7 @@ type Outcome struct {
 }
 
 // event gives the decision its id, and drafts the action request that it opens.
-func (g *Gateway) event(ctx context.Context, d *Decision, request *Request, toRun bool) (audit.Event, error) {
+func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (audit.Event, error) {
 	secrets, err := g.Connections.Secrets(ctx, d.tenant)
 	if err != nil {
 		return audit.Event{}, err
@@ -87,16 +87,17 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request, toRu
 	}
 	record.noteArguments(d, secrets)
 	action := audit.CallDenied
-	switch record.Outcome = "denied"; {
-	case !toRun:
-		action, record.Outcome = audit.Decided, ""
+	switch {
+	case !request.runs:
+		action = audit.Decided
 	case d.Allowed:
-		action, record.Outcome, record.Deadline = audit.CallAllowed, "", input.Now.Add(g.longest(d.grant))
-	case d.Decision == engine.RequireApproval && d.ActionRequestID == "":
+		action, record.Deadline = audit.CallAllowed, input.Now.Add(g.longest(d.grant))
+	case d.Decision != engine.RequireApproval:
+		record.Outcome = "denied"
+	case d.ActionRequestID == "":
 		g.prepareRequest(d, request.Caller.ID)
-		action = audit.ApprovalRequested
-		fallthrough
-	case d.Decision == engine.RequireApproval:
+		action, record.Outcome = audit.ApprovalRequested, "pending"
+	default: // the request that an earlier call opened is still waiting
 		record.Outcome = "pending"
 	}
 	record.ActionRequestID = d.ActionRequestID

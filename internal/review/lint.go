@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/regate/regate/internal/governance"
-	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/pathrules"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/policies"
@@ -40,8 +39,7 @@ func (l *linter) warn(field, format string, args ...any) {
 func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 	l := &linter{Proposal: proposal}
 	for _, problem := range proposal.Problems {
-		field, message, _ := strings.Cut(problem, `: "`)
-		l.findings = append(l.findings, Finding{Error, field, `"` + message})
+		l.findings = append(l.findings, Finding{Error, problem.Field(), problem.Message()})
 	}
 	if err := l.agents(); err != nil {
 		return nil, err
@@ -59,12 +57,14 @@ func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 }
 
 func (l *linter) agents() error {
+	ids := append(l.Document.AgentIDs(), Unlisted)
+	scopes, err := l.Scopes(ids, nil)
+	if err != nil {
+		return err
+	}
 	var unbound, unreached []string
-	for _, id := range append(l.Document.AgentIDs(), Unlisted) {
-		scope, err := l.Scope(identity.Actor{AgentID: id})
-		if err != nil {
-			return err
-		}
+	for i, id := range ids {
+		scope := scopes[i]
 		if len(scope.Upstream.Tools) > 0 && len(scope.EffectiveTools) > 0 && scope.Files.HasOwn() {
 			unreached = append(unreached, describeAgent(id))
 		}

@@ -108,6 +108,7 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 			return err
 		})
 	}
+	filter.DecisionsOnly = true
 	for _, filter.CompanyID = range companies {
 		for item, err := range r.Log.Scan(ctx, filter) {
 			if err != nil {
@@ -128,14 +129,19 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 	return &r.report, nil
 }
 
+type decision struct {
+	audit.Heading `json:",inline"`
+	Record        gateway.Record `json:"details"`
+}
+
 func (r *Replay) replay(ctx context.Context, item audit.Item) error {
-	var event audit.Element
-	if err := json.Unmarshal(item.Body, &event); err != nil || !audit.IsDecision(event.Action) {
+	var event decision
+	if err := json.Unmarshal(item.Body, &event); err != nil {
 		return err
 	}
-	var record gateway.Record
-	if err := json.Unmarshal(event.Details, &record); err != nil || record.ReasonCode == string(refusal.PolicyUnavailable) {
-		return err
+	record := event.Record
+	if record.ReasonCode == string(refusal.PolicyUnavailable) {
+		return nil
 	}
 	company, err := r.pasts.Get(ctx, moment{event.CompanyID, record.DataVersion, record.PolicyRevision}, otter.LoaderFunc[moment, pair](r.load))
 	if err != nil {
@@ -155,7 +161,7 @@ func (r *Replay) replay(ctx context.Context, item audit.Item) error {
 			shift.To, verdict.Message = FilesHidden, "the call stays allowed, but would not see "+file
 		}
 	}
-	r.count(shift, event, verdict.Message)
+	r.count(shift, event.Heading, verdict.Message)
 	return nil
 }
 
@@ -203,7 +209,9 @@ func (p pair) facts(record gateway.Record) (tenants.Facts, error) {
 		facts, err = p.proposed.Gather(q)
 	}
 	facts.Input.Circumstances = was.Circumstances
-	facts.Input.ArgumentsHash = record.ArgumentsHash
+	if len(p.proposed.Tools().TrustRules) > 0 { // nothing else reads it, and with it no verdict is remembered
+		facts.Input.ArgumentsHash = record.ArgumentsHash
+	}
 	return facts, err
 }
 
@@ -233,7 +241,7 @@ func filesServed(item audit.Item) []string {
 	return outcome.Details.FilesServed
 }
 
-func (r *Replay) count(shift Shift, event audit.Element, message string) {
+func (r *Replay) count(shift Shift, event audit.Heading, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch r.report.Replayed++; {

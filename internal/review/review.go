@@ -24,7 +24,7 @@ import (
 type Proposal struct {
 	*tenants.Tenant
 	// Problems are why the document's new bindings would be refused.
-	Problems []string
+	Problems []tenants.Unbindable
 }
 
 // Propose checks the bindings as a write would, so that no folder is read that the author could not bind.

@@ -35,10 +35,17 @@ func LatestRevision(ctx context.Context, from Reader) (int64, error) {
 	return revision, err
 }
 
+const hasDocumentOrToken = "(version > 0 OR EXISTS (SELECT 1 FROM credentials WHERE company = companies.id))"
+
 // CompanyIDs lists the companies that have a document or a token, and if asked those that have only a log.
 func CompanyIDs(ctx context.Context, from Reader, onlyLoggedToo bool) ([]string, error) {
-	return Column[string]("SELECT id FROM companies WHERE $1 OR version > 0 OR EXISTS (SELECT 1 FROM credentials WHERE company = companies.id) ORDER BY id").
-		All(ctx, from, onlyLoggedToo)
+	return Column[string]("SELECT id FROM companies WHERE $1 OR "+hasDocumentOrToken+" ORDER BY id").All(ctx, from, onlyLoggedToo)
+}
+
+// IsCompany reports whether one has a document or a token.
+func IsCompany(ctx context.Context, from Reader, id string) (bool, error) {
+	_, found, err := Column[string]("SELECT id FROM companies WHERE id = $1 AND "+hasDocumentOrToken).First(ctx, from, id)
+	return found, err
 }
 
 // Document is one version of one of a company's documents. Versions count

@@ -2,7 +2,6 @@ package tenants
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,6 +17,8 @@ import (
 
 // WorkspaceKey is the binding key of a project's workspace.
 const WorkspaceKey = "workspace"
+
+const shownProblems = 10
 
 // Binding is a folder that the company's agents can be sent to.
 type Binding struct {
@@ -50,10 +51,19 @@ func (t *Tenant) Bindings() (bindings []Binding) {
 	return bindings
 }
 
+// Unbindable is a binding that is refused, and why.
+type Unbindable struct {
+	Binding
+	Cause string
+}
+
+// Message leaves out the field.
+func (u Unbindable) Message() string { return strict.Quote(u.Path) + " " + u.Cause }
+
 // Repin returns the tenant with a pin for each of its bindings, and what is wrong
 // with the new ones. A path that was bound already keeps its pin: else any edit
 // would adopt a symlink that has since been put in the folder's place.
-func (t *Tenant) Repin(byCompany bool) (pinned *Tenant, problems []string, err error) {
+func (t *Tenant) Repin(byCompany bool) (pinned *Tenant, problems []Unbindable, err error) {
 	stored := t.Stored
 	stored.Pins = map[string]Pin{}
 	for _, binding := range t.Bindings() {
@@ -68,7 +78,7 @@ func (t *Tenant) Repin(byCompany bool) (pinned *Tenant, problems []string, err e
 			if err != nil {
 				return nil, nil, err
 			} else if problem != "" {
-				problems = append(problems, fmt.Sprintf("%s: %s %s", binding.Field(), strict.Quote(binding.Path), problem))
+				problems = append(problems, Unbindable{binding, problem})
 			}
 		}
 		stored.Pins[binding.Path] = pin
@@ -77,11 +87,15 @@ func (t *Tenant) Repin(byCompany bool) (pinned *Tenant, problems []string, err e
 }
 
 // Refuse turns Repin's problems into one refusal.
-func Refuse(problems []string) error {
+func Refuse(problems []Unbindable) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return refusal.New(refusal.PathInvalid, "%s", strings.Join(problems[:min(len(problems), 10)], "\n"))
+	var lines []string
+	for _, problem := range problems[:min(len(problems), shownProblems)] {
+		lines = append(lines, problem.Field()+": "+problem.Message())
+	}
+	return refusal.New(refusal.PathInvalid, "%s", strings.Join(lines, "\n"))
 }
 
 func (t *Tenant) judge(path string, pin Pin, exists bool) (string, error) {

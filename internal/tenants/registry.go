@@ -210,13 +210,10 @@ func (r *Registry) Current(ctx context.Context, company string) (*Tenant, error)
 		return nil, err
 	}
 	release := r.Release()
-	var base Stored
 	if known, ok := r.known.GetIfPresent(company); ok && known.Version == row.Version && known.Release == release {
 		return known, nil
-	} else if ok && known.Version <= row.Version {
-		base = known.Stored
 	}
-	stored, err := r.advance(ctx, company, base, row.Version)
+	stored, err := r.StoredAt(ctx, company, row.Version)
 	if err != nil {
 		return nil, err
 	}
@@ -225,12 +222,12 @@ func (r *Registry) Current(ctx context.Context, company string) (*Tenant, error)
 	return tenant, nil
 }
 
-// StoredAt returns a company's documents as they stood at an earlier version.
+// StoredAt returns a company's documents as they stood at a version. It reads only what it does not have.
 func (r *Registry) StoredAt(ctx context.Context, company string, version int64) (Stored, error) {
-	return r.advance(ctx, company, Stored{}, version)
-}
-
-func (r *Registry) advance(ctx context.Context, company string, base Stored, version int64) (Stored, error) {
+	var base Stored
+	if known, ok := r.known.GetIfPresent(company); ok && known.Version <= version {
+		base = known.Stored
+	}
 	if base.Version == version {
 		return base, nil
 	}

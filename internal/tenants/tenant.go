@@ -1,7 +1,10 @@
 package tenants
 
 import (
+	"runtime"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/governance"
@@ -144,6 +147,20 @@ func (t *Tenant) Scope(actor identity.Actor) (*Scope, error) {
 	scope := &Scope{Standing: standing}
 	t.host.scopes.Set(key, scope)
 	return scope, nil
+}
+
+// Scopes is Scope for each of many agents, on every core. groups has what their JWTs say.
+func (t *Tenant) Scopes(agentIDs []string, groups map[string]identity.Groups) ([]*Scope, error) {
+	scopes := make([]*Scope, len(agentIDs))
+	var work errgroup.Group
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for i, id := range agentIDs {
+		work.Go(func() (err error) {
+			scopes[i], err = t.Scope(identity.Actor{AgentID: id, Groups: groups[id]})
+			return err
+		})
+	}
+	return scopes, work.Wait()
 }
 
 func (t *Tenant) toolStanding(actor identity.Actor, scope *Scope, tool engine.Tool) (*engine.ToolStanding, error) {

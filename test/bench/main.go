@@ -39,7 +39,10 @@ func main() {
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return benchmarks[name] == nil }) {
 		fmt.Println("The benchmarks are:", strings.Join(all, " "))
-		os.Exit(map[bool]int{true: 0, false: 2}[names[0] == "-list"])
+		if names[0] != "-list" {
+			os.Exit(2)
+		}
+		return
 	}
 	started, whole := time.Now(), &run{}
 	whole.do(func(r *run) {

@@ -55,7 +55,12 @@ func atLeast(what string, got perSecond, against string, baseline perSecond, tar
 	fmt.Printf("  %-6s  %s: %v; %s: %v; ratio %.3g, target at least %.3g\n", verdict(ratio >= target), what, got, against, baseline, ratio, target)
 }
 
-func verdict(met bool) string { return map[bool]string{true: "met", false: "MISSED"}[met] }
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
 
 // resident is the memory of some processes and all that they started.
 func resident(r *run, pids ...int) (total megabytes) {

@@ -38,10 +38,14 @@ func manyPolicies(r *run) {
 	deciding := func(route, company string, actor func(round int) h.Object) step {
 		return func(round int) time.Duration {
 			body := actor(round)
-			body["companyId"], body["arguments"] = company, h.Object{"target": []string{"allowed", "forbidden-4"}[round%2]}
+			target, want := fmt.Sprint("allowed-", round), "allowed"
+			if round%2 == 1 {
+				target, want = "forbidden-4", "deny_policy_block"
+			}
+			body["companyId"], body["arguments"] = company, h.Object{"target": target}
 			var answer h.Response
 			took := timed(func() { answer = s.Post(route, body) })
-			h.Equal(r, "the decision", answer.Str("reasonCode"), map[bool]string{true: "deny_policy_block", false: "allowed"}[round%2 == 1 && body["tool"] == "tool_0"])
+			h.Equal(r, "the decision", answer.Str("reasonCode"), want)
 			return took
 		}
 	}

@@ -23,6 +23,7 @@ type tour struct {
 	visitor  stage.Visitor
 	upstream *h.Upstream
 	folder   string
+	keys     string // a folder
 	queries  map[string]string
 	round    int
 	times    map[string][]time.Duration
@@ -47,7 +48,9 @@ func wide(r *run) {
 }
 
 func newTour(r *run, size int) *tour {
-	t := &tour{Service: stage.Start(r, h.Config{"autoIndex": true}), r: r, times: map[string][]time.Duration{}}
+	t := &tour{r: r, keys: h.Dir(r), times: map[string][]time.Duration{}}
+	h.CLI(r, "bundle", "keygen", "--out", t.keys).OK()
+	t.Service = stage.Start(r, h.Config{"autoIndex": true, "bundle": h.Object{"publicKey": t.keys + "/public.pem"}})
 	t.queries = fillAcme(r, t.Service, 50*size, 2*size)
 	t.folder, t.upstream = t.Get(acme("/governance")).OK().Str("projects.main.path"), h.NewUpstream(r, h.ToolOf("look", "read"), h.ToolOf("put", "write"))
 	files := h.Files{}
@@ -72,6 +75,7 @@ func (t *tour) take(round int) time.Duration {
 	t.round = round
 	t.routes()
 	t.commands()
+	t.bundles()
 	for _, path := range screens(t.queries) {
 		name, _, _ := strings.Cut(path, "?")
 		t.time("screen "+name, func() { h.Equal(t.r, path, t.visitor.Open("/console/acme/"+path).Status, 200) })
@@ -115,6 +119,7 @@ func (t *tour) cli(lines ...string) (last h.Result) {
 	for _, line := range lines {
 		command := t.Command(strings.Fields(line)...)
 		command.Stdin = strings.NewReader("{}                ")
+		command.Env = append(command.Env, "REGATE_CODEGRAPH_COMMAND="+h.CodeGraph(t.r)) // for doctor
 		t.time("regate "+commandName.FindString(line), func() { last = command.Run(t.r) })
 		last.OK()
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	h "github.com/regate/regate/test/harness"
@@ -20,7 +21,7 @@ func (t *tour) commands() {
 	).Replace(`agent add ACME NEW; agent list ACME; agent suspend ACME NEW; agent resume ACME NEW
 		approval list ACME; approval show HELD; approval extend HELD; approval approve HELD; approval trust ACME HELD; approval reject UNWANTED
 		audit checkpoint; audit export ACME; audit public-key; audit reads ACME --agent agent-7; audit tail ACME; audit verify; audit why DECISION
-		backup WORK/backup --data DATA; console
+		backup WORK/backup --data DATA; console; doctor --data DATA
 		policy init WORK/git; policy test WORK/git; policy replay ACME --document WORK/acme.yaml
 		bundle keygen --out WORK; bundle build --key WORK/private.pem --revision 1 --out WORK/bundle WORK/git; bundle verify --key WORK/public.pem WORK/bundle; bundle status
 		call ACME --agent agent-7 codegraph_search query=Parse; explain ACME --agent agent-7 codegraph_search; repo list ACME; repo index ACME main
@@ -37,4 +38,15 @@ func (t *tour) commands() {
 	for line := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
 		t.cli(strings.TrimSpace(line))
 	}
+}
+
+// bundles publishes a copy of the governance document, for a company of its own.
+func (t *tour) bundles() {
+	work := h.Write(t.r, h.Dir(t.r), h.Files{"git/companies/in-git/data.json": `{"governance": ` + t.Get(acme("/governance")).OK().Body + `}`})
+	for i, name := range []string{"pushed", "put"} {
+		h.CLI(t.r, "bundle", "build", "--key", t.keys+"/private.pem", "--revision", fmt.Sprint(2*t.round+i+1), "--out", work+"/"+name, work+"/git").OK()
+	}
+	t.cli("bundle push " + work + "/pushed")
+	t.do("PUT", "/api/policy/bundle", h.Read(t.r, work, "put"))
+	t.get("/api/policy/bundle")
 }

@@ -117,7 +117,8 @@ func (s *Service) JudgeEntry(ctx context.Context, by *identity.Credential, compa
 
 // ReviewCatalog gives many entries one status: all of them, or none.
 func (s *Service) ReviewCatalog(ctx context.Context, by *identity.Credential, company, connectionID string, review Review) (Catalog, error) {
-	if review.Status = cmp.Or(review.Status, toolset.Active); !review.All && len(review.Tools) == 0 && review.Instructions == "" {
+	review.Status = cmp.Or(review.Status, toolset.Active)
+	if !review.All && len(review.Tools) == 0 && review.Instructions == "" {
 		return Catalog{}, refusal.New(refusal.InvalidRequest, "name what is reviewed: tools, instructions, or all")
 	}
 	_, err := s.Tenants.Change(ctx, company, by.Author(), func(t *tenants.Tenant, edit *tenants.Edit) error {
@@ -145,7 +146,8 @@ func (r Review) pick(entries []*toolset.Entry) ([]*toolset.Entry, error) {
 		wanted[entry] = r.All && entry.Status == toolset.Quarantined && !entry.Removed
 	}
 	for _, name := range r.Tools {
-		if wanted[byName[name]] = true; byName[name] == nil {
+		wanted[byName[name]] = true
+		if byName[name] == nil {
 			return nil, refusal.New(refusal.NotFound, "tools: the connection has no tool %s", strict.Quote(name))
 		}
 	}

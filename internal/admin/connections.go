@@ -28,7 +28,8 @@ func (s *Service) describe(set *toolset.Set, all ...*toolset.Connection) []Conne
 	}
 	for _, entry := range set.Entries {
 		if c := places[entry.ConnectionID]; c != nil && !entry.Removed {
-			if c.ToolCount++; entry.Status == toolset.Quarantined {
+			c.ToolCount++
+			if entry.Status == toolset.Quarantined {
 				c.QuarantinedCount++
 			}
 		}
@@ -70,7 +71,8 @@ func (s *Service) SaveConnection(ctx context.Context, by *identity.Credential, c
 	var old, saved *toolset.Connection
 	after, err := s.declare(ctx, by, company, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
 		verb := "updated"
-		if old = t.Tools().Connections[id]; id == "" {
+		old = t.Tools().Connections[id]
+		if id == "" {
 			old, verb = &toolset.Connection{Meta: toolset.NewMeta(company)}, "created"
 		} else if old == nil || old.Status == toolset.Archived {
 			return connections.NoSuchConnection(id)
@@ -114,7 +116,8 @@ func patchedConnection(old toolset.ConnectionSpec, patch Patch) (toolset.Connect
 
 func (s *Service) checkConnection(t *tenants.Tenant, c *toolset.Connection, mustRun bool) error {
 	var found governance.Problems
-	if c.Check(&found, t.Tools()); len(found) > 0 || !mustRun {
+	c.Check(&found, t.Tools())
+	if len(found) > 0 || !mustRun {
 		return found.Refusal()
 	}
 	return s.Upstreams.CheckStdio(t, &c.ConnectionSpec)

@@ -60,7 +60,8 @@ func (s *Service) Import(ctx context.Context, by *identity.Credential, company s
 		set.Connections, drafts = maps.Collect(maps.All(set.Connections)), nil
 		for _, server := range servers {
 			draft := s.draft(t, &set, server)
-			if drafts = append(drafts, draft); draft.Connection == nil {
+			drafts = append(drafts, draft)
+			if draft.Connection == nil {
 				continue
 			}
 			for i, name := range draft.Secrets {

@@ -24,7 +24,8 @@ func patched[Spec any](spec Spec, patch Patch) (next Spec, err error) {
 	if err == nil {
 		err = json.Unmarshal(encoded, &merged)
 	}
-	if maps.Copy(merged, patch); err == nil {
+	maps.Copy(merged, patch)
+	if err == nil {
 		encoded, err = json.Marshal(merged)
 	}
 	if err != nil {

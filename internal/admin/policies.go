@@ -41,7 +41,8 @@ func (s *Service) SavePolicy(ctx context.Context, by *identity.Credential, compa
 			return err
 		}
 		var found governance.Problems
-		if checkPolicy(t, saved, &found); saved.PolicyType == toolset.Trust {
+		checkPolicy(t, saved, &found)
+		if saved.PolicyType == toolset.Trust {
 			found.Add("policyType", "cannot become trust_rule; write a trust rule of its own")
 		}
 		if toolset.Find(t.Tools().Policies, func(p *toolset.Policy) bool { return p.Name == saved.Name && p != old }) != nil {
@@ -120,7 +121,8 @@ func (s *Service) WriteTrustRule(ctx context.Context, by *identity.Credential, c
 				rule.DefinitionHashes = append(rule.DefinitionHashes, entry.DefinitionHash)
 			}
 		}
-		if slices.Sort(rule.DefinitionHashes); rule.DefinitionHashes == nil {
+		slices.Sort(rule.DefinitionHashes)
+		if rule.DefinitionHashes == nil {
 			found.Add("selectors", "must name a reviewed tool exactly, by toolName or catalogEntryId: trust is for the definitions that exist now")
 		}
 		if len(spec.Conditions.Arguments.Fields()) == 0 || terms.ArgumentsHash != "" {
@@ -138,7 +140,8 @@ func (s *Service) addTrustRule(ctx context.Context, by *identity.Credential, com
 		saved = &toolset.Policy{Meta: toolset.NewMeta(company), PolicySpec: spec}
 		checkPolicy(t, saved, &found)
 		complete(t, &found)
-		if found.Between("approvalThreshold", rule.ApprovalThreshold, 0, 1_000_000_000); !rule.ExpiresAt.IsZero() && rule.ExpiresAt.Before(time.Now()) {
+		found.Between("approvalThreshold", rule.ApprovalThreshold, 0, 1_000_000_000)
+		if !rule.ExpiresAt.IsZero() && rule.ExpiresAt.Before(time.Now()) {
 			found.Add("expiresAt", "is %s, which is past", rule.ExpiresAt.Format(time.RFC3339))
 		}
 		save(edit, toolset.TrustRules, "created", saved.ID, saved)

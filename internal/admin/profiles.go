@@ -58,7 +58,8 @@ func (s *Service) SaveProfile(ctx context.Context, by *identity.Credential, comp
 // DeleteProfile refuses one that is bound: a scope that loses its last profile no longer limits anything.
 func (s *Service) DeleteProfile(ctx context.Context, by *identity.Credential, company, id string) (old *toolset.Profile, err error) {
 	_, err = s.declare(ctx, by, company, func(t *tenants.Tenant, edit *tenants.Edit) error {
-		switch old = t.Tools().Profiles[id]; {
+		old = t.Tools().Profiles[id]
+		switch {
 		case old == nil:
 			return noSuch(toolset.Profiles, id)
 		case len(old.Bindings) > 0:
@@ -93,7 +94,8 @@ func (s *Service) ChangeEntry(ctx context.Context, by *identity.Credential, comp
 		if at = slices.IndexFunc(p.Entries, func(e toolset.ProfileEntry) bool { return e.ID == id }); at < 0 {
 			return missing
 		}
-		if entry = p.Entries[at]; patch == nil {
+		entry = p.Entries[at]
+		if patch == nil {
 			p.Entries = slices.Delete(p.Entries, at, at+1)
 			return nil
 		}
@@ -110,7 +112,8 @@ func (s *Service) ChangeEntry(ctx context.Context, by *identity.Credential, comp
 // Bind puts a profile on a target, or takes it off.
 func (s *Service) Bind(ctx context.Context, by *identity.Credential, company, profileID string, binding toolset.Binding, bound bool) (*toolset.Profile, error) {
 	var found governance.Problems
-	if binding.Check(&found, company); len(found) > 0 {
+	binding.Check(&found, company)
+	if len(found) > 0 {
 		return nil, found.Refusal()
 	}
 	verb := "unbound"

@@ -90,10 +90,12 @@ func keysIn(folder string, named *string) []string {
 }
 
 func (r *Repository) describe(company string, status codegraph.Status) {
-	if r.Status = status; !r.IndexPermitted || status.State == "" {
+	r.Status = status
+	if !r.IndexPermitted || status.State == "" {
 		r.Status = codegraph.Status{State: codegraph.NotIndexed}
 	}
-	switch r.Indexed = r.State == codegraph.Ready; {
+	r.Indexed = r.State == codegraph.Ready
+	switch {
 	case !r.IndexPermitted:
 		r.Message = fmt.Sprintf("calls are refused until an admin runs `regate repo index --company %s %s`", company, r.ProjectKey)
 	case r.State == codegraph.NotIndexed:

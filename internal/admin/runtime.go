@@ -89,7 +89,8 @@ type RuntimeHealth struct {
 
 func (h *RuntimeHealth) alert(name, format string, args ...any) {
 	severity := severities[name]
-	if h.Alerts = append(h.Alerts, Alert{name, severity, fmt.Sprintf(format, args...)}); h.Status != Critical && severity != Notice {
+	h.Alerts = append(h.Alerts, Alert{name, severity, fmt.Sprintf(format, args...)})
+	if h.Status != Critical && severity != Notice {
 		h.Status = severity
 	}
 }
@@ -128,7 +129,8 @@ func (s *Service) noteCompany(ctx context.Context, h *RuntimeHealth, company str
 
 func (h *RuntimeHealth) noteSlots(slots []connections.Slot) {
 	for _, slot := range slots {
-		switch h.Metrics[slot.Status+"Slots"]++; {
+		h.Metrics[slot.Status+"Slots"]++
+		switch {
 		case !slot.SuppressedUntil.IsZero():
 			h.alert("mcp_runtime_restart_storm", "%s keeps failing, and is not restarted for now: %s; mend it, then restart its slot", slot.Connection, slot.LastError)
 		case !slot.BusySince.IsZero() && time.Since(slot.BusySince) > stuckAfter:
@@ -153,7 +155,8 @@ func (h *RuntimeHealth) noteConnections(all []Connection) {
 		if c.InstructionsPending {
 			h.alert("mcp_instructions_changed", "%s has changed its instructions; agents get the old ones until the new are reviewed", c.Key)
 		}
-		if h.Metrics["quarantinedTools"] += c.QuarantinedCount; c.QuarantinedCount > 0 {
+		h.Metrics["quarantinedTools"] += c.QuarantinedCount
+		if c.QuarantinedCount > 0 {
 			h.alert("mcp_catalog_quarantined", "%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
 		}
 	}

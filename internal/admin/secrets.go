@@ -50,7 +50,8 @@ func (s *Service) putSecret(edit *tenants.Edit, company string, old *toolset.Sec
 	secret := &toolset.Secret{Meta: old.Touched(), Name: cmp.Or(request.Name, old.Name), Description: cmp.Or(request.Description, old.Description), Version: old.Version + 1}
 	// A value from a file or from echo ends in a line break that is no part of it.
 	value, found := strings.TrimRight(request.Value, "\r\n"), governance.Problems{}
-	if found.Name("name", secret.Name); value == "" || len(value) > longestSecret {
+	found.Name("name", secret.Name)
+	if value == "" || len(value) > longestSecret {
 		found.Add("value", "must have 1 to %d bytes", longestSecret)
 	}
 	edit.Put(toolset.Secrets.Kind(secret.ID), secret)

@@ -30,12 +30,14 @@ func (s *Service) ReplayLatest(ctx context.Context, by *identity.Credential, com
 // TryPolicy decides a call as if a policy were saved, as a new one or in the place of id. It knows of no approval or used-up limit.
 func (s *Service) TryPolicy(ctx context.Context, id string, spec toolset.PolicySpec, call tenants.Question) (engine.Verdict, error) {
 	current, actor, err := s.asLastSeen(ctx, call.Actor)
-	if call.Actor = actor; err != nil {
+	call.Actor = actor
+	if err != nil {
 		return engine.Verdict{}, err
 	}
 	own, policy := current.Unbundled(), &toolset.Policy{Meta: toolset.NewMeta(current.ID), PolicySpec: spec}
 	var found governance.Problems
-	if checkPolicy(own, policy, &found); len(found) > 0 {
+	checkPolicy(own, policy, &found)
+	if len(found) > 0 {
 		return engine.Verdict{}, found.Refusal()
 	}
 	stored := own.Stored

@@ -84,7 +84,8 @@ func (e *Evidence) AddCheckpoints(data []byte) error {
 			return fmt.Errorf("it is not what `regate audit checkpoint` prints: %w", err)
 		}
 		signature := checkpoint.Signature
-		if checkpoint.Signature = ""; !e.Keys.signed(checkpoint, signature) {
+		checkpoint.Signature = ""
+		if !e.Keys.signed(checkpoint, signature) {
 			return fmt.Errorf("checkpoint %d in it was altered, or signed with another key", count+1)
 		}
 		for _, head := range checkpoint.Heads {

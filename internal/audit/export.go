@@ -45,7 +45,8 @@ func chain(ctx context.Context, db store.Reader, company string, after, last int
 				yield(row{}, err)
 			}
 			for _, r := range page {
-				if after = r.seq; !yield(r, nil) {
+				after = r.seq
+				if !yield(r, nil) {
 					return
 				}
 			}

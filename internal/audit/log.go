@@ -146,7 +146,8 @@ func (l *Log) enqueue(e *entry) error {
 	if l.closed {
 		return unavailable(errors.New("the log is closed"))
 	}
-	if l.queue = append(l.queue, e); len(l.queue) == 1 && e.done == nil {
+	l.queue = append(l.queue, e)
+	if len(l.queue) == 1 && e.done == nil {
 		l.ride.Reset(rideWait)
 	}
 	return nil
@@ -169,7 +170,8 @@ func (l *Log) run() {
 		l.queue = nil
 		l.mu.Unlock()
 
-		if unwritten = l.write(batch); closed {
+		unwritten = l.write(batch)
+		if closed {
 			return
 		}
 		if len(unwritten) > 0 {

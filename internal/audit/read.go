@@ -79,7 +79,8 @@ func (l *Log) List(ctx context.Context, filter Filter, limit int) ([]Element, er
 		if err != nil {
 			return nil, err
 		}
-		if elements = append(elements, element); len(elements) == limit {
+		elements = append(elements, element)
+		if len(elements) == limit {
 			break
 		}
 	}
@@ -100,7 +101,8 @@ func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item,
 			var page []Item
 			page, err = query.All(ctx, l.db, args...)
 			for _, item := range page {
-				if args[0] = item.Seq; !yield(item, nil) {
+				args[0] = item.Seq
+				if !yield(item, nil) {
 					return
 				}
 			}

@@ -86,7 +86,8 @@ func (a Arguments) Holds(key, text string) bool {
 // With returns a copy with one argument set. A nil value is null.
 func (a Arguments) With(key string, value *string) Arguments {
 	object := a.members().Copy()
-	if object.Insert(ast.StringTerm(key), ast.NullTerm()); value != nil {
+	object.Insert(ast.StringTerm(key), ast.NullTerm())
+	if value != nil {
 		object.Insert(ast.StringTerm(key), ast.StringTerm(*value))
 	}
 	a.object = ast.NewTerm(object)

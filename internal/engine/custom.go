@@ -53,7 +53,8 @@ func CheckCustom(modules Modules) error {
 	types := ast.NewSchemaSet()
 	types.Put(ast.SchemaRootRef, schema)
 	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithSchemas(types)
-	if compiler.Compile(modules); compiler.Failed() {
+	compiler.Compile(modules)
+	if compiler.Failed() {
 		return explainCompile(compiler.Errors)
 	}
 	var problems ast.Errors

@@ -74,7 +74,8 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 	}
 	maps.Copy(modules, builtIn())
 	compiler := ast.NewCompiler().WithCapabilities(Capabilities())
-	if compiler.Compile(modules); compiler.Failed() {
+	compiler.Compile(modules)
+	if compiler.Failed() {
 		return nil, compiler.Errors
 	}
 	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}

@@ -70,7 +70,8 @@ func (p *Policy) Standing(data *Data, actor identity.Actor) (*Standing, error) {
 	}
 	standing, upstream := &Standing{term: term}, term.Get(ast.InternedTerm("upstream"))
 	if listed, _ := upstream.Get(ast.InternedTerm("tools")).Value.(ast.Set); listed.Len() > 0 { // else the actor is stopped
-		if standing.Upstream = tools.Upstream; !shared {
+		standing.Upstream = tools.Upstream
+		if !shared {
 			standing.OwnTools = listed.Len()
 		}
 	}

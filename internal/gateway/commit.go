@@ -36,7 +36,8 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		}
 		return nil
 	})
-	if g.committed(step, err); err == nil && (!request.runs || !d.Allowed) {
+	g.committed(step, err)
+	if err == nil && (!request.runs || !d.Allowed) {
 		d.describe(g.Logger.Info()).Msg("decided")
 	}
 	return err

@@ -113,7 +113,8 @@ func judgeFile(ctx context.Context, d *Decision, file string) (*FileVerdict, err
 	}
 	onlyThis := pathrules.Compile(pathrules.Rules{Allow: []pathrules.List{{Patterns: []string{pathrules.Literal(verdict.Path)}}}}, nil)
 	found, err := checkout.List(ctx, target.Checkout(), onlyThis)
-	if verdict.Visible, verdict.Message = len(found) > 0, "visible"; !verdict.Visible {
+	verdict.Visible, verdict.Message = len(found) > 0, "visible"
+	if !verdict.Visible {
 		verdict.Message = "no scope hides it, but it is not in the view: it does not exist, a .gitignore excludes it, or it is a symlink"
 	}
 	return verdict, err

@@ -33,10 +33,12 @@ func (d *Decision) KnownTool() string {
 
 func (g *Gateway) decided(s step, door string, d *Decision, err error) {
 	defer s.End()
-	if telemetry.Fail(s.Span, err); err != nil {
+	telemetry.Fail(s.Span, err)
+	if err != nil {
 		return
 	}
-	if g.Metrics.Decided(door, d.Decision, d.ReasonCode, time.Since(s.started)); !s.IsRecording() {
+	g.Metrics.Decided(door, d.Decision, d.ReasonCode, time.Since(s.started))
+	if !s.IsRecording() {
 		return
 	}
 	actor := d.facts.Input.Actor
@@ -83,7 +85,8 @@ func (g *Gateway) called(s step, grant *grant, r result, outcome string, err err
 	defer s.End()
 	backend := "upstream"
 	if grant.route == nil {
-		if backend = "codegraph"; s.IsRecording() {
+		backend = "codegraph"
+		if s.IsRecording() {
 			s.SetAttributes(attribute.Bool("regate.cached", r.outcome.Cached))
 		}
 	}

@@ -103,7 +103,8 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (aud
 	record.ActionRequestID = d.ActionRequestID
 	event := audit.NewEvent(input.Actor.CompanyID, action, &record)
 	event.AgentID, event.RunID, event.Tool = input.Actor.AgentID, input.Actor.RunID, recordedName(input.Tool)
-	if d.ID = event.ID; d.opens != nil {
+	d.ID = event.ID
+	if d.opens != nil {
 		d.opens.DecisionID = d.ID
 	}
 	if !d.Allowed { // then the tool's name and the keys are whatever the agent sent

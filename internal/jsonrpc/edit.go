@@ -15,7 +15,8 @@ func Prepend(object jsontext.Value, members string) jsontext.Value {
 
 func appendJoined(out []byte, members string, object jsontext.Value) []byte {
 	rest := bytes.TrimSpace(bytes.TrimSpace(object)[1:])
-	if out = append(append(out, '{'), members...); rest[0] != '}' {
+	out = append(append(out, '{'), members...)
+	if rest[0] != '}' {
 		out = append(out, ',')
 	}
 	return append(out, rest...)

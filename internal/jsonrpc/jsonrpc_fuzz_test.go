@@ -114,7 +114,8 @@ func FuzzEvents(f *testing.F) {
 		for _, body := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			got, failure := []jsonrpc.Event{}, error(nil)
 			for event, err := range jsonrpc.Events(body, int(limit)) {
-				if failure = err; len(event.Data) > int(limit) {
+				failure = err
+				if len(event.Data) > int(limit) {
 					t.Errorf("an event of %d bytes passed", len(event.Data))
 				} else if err == nil {
 					got = append(got, jsonrpc.Event{Name: event.Name, Data: append([]byte{}, event.Data...)})
@@ -138,7 +139,8 @@ func standardEvents(stream string) (events []jsonrpc.Event, largest, longestLine
 	var data []string
 	for i, line := range lines {
 		field, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case field == "event":
 			name = value
 		case field == "data":

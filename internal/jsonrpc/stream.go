@@ -52,7 +52,8 @@ func Events(body io.Reader, maxBytes int) iter.Seq2[Event, error] {
 		for mark := byteOrderMark; len(event.Data) <= maxBytes+len("\n") && lines.Scan(); mark = "" {
 			line := bytes.TrimPrefix(lines.Bytes(), []byte(mark))
 			field, value, _ := bytes.Cut(line, []byte(":"))
-			switch value = bytes.TrimPrefix(value, []byte(" ")); {
+			value = bytes.TrimPrefix(value, []byte(" "))
+			switch {
 			case string(field) == "event":
 				event.Name = string(value)
 			case string(field) == "data":
@@ -98,7 +99,8 @@ func lineEnd(data []byte, at int) int {
 	for stretch := range slices.Chunk(data[at:], 1024) {
 		line, _, _ := bytes.Cut(stretch, []byte("\n"))
 		line, _, _ = bytes.Cut(line, []byte("\r"))
-		if at += len(line); len(line) < len(stretch) {
+		at += len(line)
+		if len(line) < len(stretch) {
 			break
 		}
 	}

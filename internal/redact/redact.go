@@ -66,7 +66,8 @@ func begunIn(text []byte) (begun uint64) {
 	for _, last := range []byte(lastBytes) {
 		for end := 1; end < len(text); {
 			next := bytes.IndexByte(text[end:], last)
-			if end += next + 1; next < 0 {
+			end += next + 1
+			if next < 0 {
 				break
 			} else if !endings[binary.LittleEndian.Uint16(text[end-2:])] {
 				continue

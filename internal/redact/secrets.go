@@ -83,7 +83,8 @@ func (s Secrets) JSON(text []byte) (clean []byte, found []string) {
 	if slices.ContainsFunc(s.probes, func(probe []byte) bool { return bytes.Contains(text, probe) }) {
 		text, changed = rewriteStrings(text, func(_, value string) string { return s.values.ReplaceAllLiteralString(value, Mark) })
 	}
-	if clean, found = JSON(text); changed {
+	clean, found = JSON(text)
+	if changed {
 		found = append(found, StoredSecret)
 	}
 	return clean, found
@@ -112,7 +113,8 @@ func (s Secrets) Arguments(text []byte) (clean []byte, found []string) {
 			return value
 		})
 	}
-	if clean, found = s.JSON(text); changed {
+	clean, found = s.JSON(text)
+	if changed {
 		found = append(found, NamedField)
 	}
 	return clean, found
@@ -129,7 +131,8 @@ func rewriteStrings(text []byte, change func(name, value string) string) (rewrit
 			break
 		}
 		under := name
-		if name = ""; token.Kind() != '"' {
+		name = ""
+		if token.Kind() != '"' {
 			continue
 		}
 		value := token.String()

@@ -152,7 +152,8 @@ func (d *differ) addFiles(ctx context.Context, access *Access, key string, from,
 	hidden, shown := from.Matcher(), to.Matcher()
 	for _, file := range d.trees.of(ctx, to) {
 		if hidden.Hides(file) != nil && shown.Hides(file) == nil {
-			if access.FileCount++; access.FileCount <= shownFiles {
+			access.FileCount++
+			if access.FileCount <= shownFiles {
 				access.Files = append(access.Files, path.Join(key, file))
 			}
 		}

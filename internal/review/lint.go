@@ -152,7 +152,8 @@ func (l *linter) pattern(ctx context.Context, field, pattern string, allows bool
 		}
 		for _, target := range targets(l.Tenant, binding.Path, rules) {
 			matcher := target.Matcher()
-			if searched = true; slices.ContainsFunc(l.trees.of(ctx, target), func(file string) bool { return (matcher.Hides(file) == nil) == allows }) {
+			searched = true
+			if slices.ContainsFunc(l.trees.of(ctx, target), func(file string) bool { return (matcher.Hides(file) == nil) == allows }) {
 				return
 			}
 		}

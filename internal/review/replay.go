@@ -114,7 +114,8 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 			if err != nil {
 				return nil, cmp.Or(work.Wait(), err)
 			}
-			if batch = append(batch, item); len(batch) == batchSize {
+			batch = append(batch, item)
+			if len(batch) == batchSize {
 				flush()
 			}
 		}
@@ -174,14 +175,16 @@ func (r *Replay) load(ctx context.Context, at moment) (company pair, err error) 
 	}
 	stored, err := r.Tenants.StoredAt(ctx, at.company, at.version)
 	company.was = r.Tenants.Tenant(at.company, stored, release)
-	if company.proposed = company.was; r.Bundle != nil {
+	company.proposed = company.was
+	if r.Bundle != nil {
 		company.proposed = company.was.Under(r.Bundle)
 	}
 	if err != nil || r.Document == nil && r.Tools == nil {
 		return company, err
 	}
 	own := company.proposed.Unbundled()
-	if stored = own.Stored; r.Document != nil {
+	stored = own.Stored
+	if r.Document != nil {
 		maps.Copy(stored.Pins, r.Document.Pins)
 		stored.Governance, stored.Permits = r.Document.Document, r.Document.Permits
 	}
@@ -205,7 +208,8 @@ func (p pair) facts(record gateway.Record) (tenants.Facts, error) {
 		return tenants.Facts{}, err
 	}
 	facts, err := p.proposed.Stand(q)
-	if facts.Input.Repository = was.Repository; err == nil && facts.Scope.Path != then.Path {
+	facts.Input.Repository = was.Repository
+	if err == nil && facts.Scope.Path != then.Path {
 		facts, err = p.proposed.Gather(q)
 	}
 	facts.Input.Circumstances = was.Circumstances
@@ -244,7 +248,8 @@ func filesServed(item audit.Item) []string {
 func (r *Replay) count(shift Shift, event audit.Heading, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch r.report.Replayed++; {
+	r.report.Replayed++
+	switch {
 	case shift.To == CannotTell:
 		r.report.CannotTell++
 	case shift.From != shift.To || shift.ProjectKey != "":
@@ -260,7 +265,8 @@ func (r *Replay) count(shift Shift, event audit.Heading, message string) {
 		group = &Group{Shift: shift}
 		r.groups[shift] = group
 	}
-	if group.Count++; event.CreatedAt.After(group.LastAt) {
+	group.Count++
+	if event.CreatedAt.After(group.LastAt) {
 		group.LastAt, group.Message = event.CreatedAt, message
 	}
 	if len(group.DecisionIDs) < examplesShown {

@@ -55,7 +55,8 @@ func (t *Tenant) Gather(q Question) (facts Facts, err error) {
 		return facts, err
 	}
 	folder, found, err := t.Folder(facts.Scope.Path)
-	if facts.Input.Repository = &found; folder == "" {
+	facts.Input.Repository = &found
+	if folder == "" {
 		return facts, err
 	}
 	named := q.Arguments.Text(codegraph.RepositoryArgument)

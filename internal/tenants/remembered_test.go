@@ -71,7 +71,8 @@ func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) 
 				{},
 				{"timeWindow": h.Object{"startHourUtc": 6 * i, "endHourUtc": 6*i + 5}},
 			})}
-			if policies[fmt.Sprint("policy-", i)] = written; written["policyType"] == "rate_limit" {
+			policies[fmt.Sprint("policy-", i)] = written
+			if written["policyType"] == "rate_limit" {
 				written["config"] = h.Object{"limit": 1 + i, "windowSeconds": 60, "keyBy": []string{"agent"}}
 			}
 		}

@@ -66,7 +66,8 @@ func (s Stored) with(documents []store.Document, version int64) (Stored, error) 
 		if err := apply(document.Kind, document.Body); err != nil {
 			return s, fmt.Errorf("the stored document %s, version %d: %w", document.Kind, document.Version, err)
 		}
-		if document.Body = ""; !isObject {
+		document.Body = ""
+		if !isObject {
 			s.Written[document.Kind] = document
 		}
 	}

@@ -38,14 +38,17 @@ func (s *Sources) Test(ctx context.Context) ([]TestResult, error) {
 		return nil, err
 	}
 	// The built-in tests expect calls to be allowed, which a custom rule may rightly deny.
-	results, err := runTests(ctx, engine.BuiltIn(true), map[string]any{catalogKey: data[catalogKey]}, true)
+	results, err := runTests(ctx, engine.BuiltIn(true), map[string]any{catalogKey: data[catalogKey]})
 	if err != nil {
 		return nil, err
+	}
+	for i := range results {
+		results[i].BuiltIn = true
 	}
 	modules := engine.BuiltIn(false)
 	maps.Copy(modules, s.Rules)
 	maps.Copy(modules, s.Tests)
-	own, err := runTests(ctx, modules, data, false)
+	own, err := runTests(ctx, modules, data)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +65,7 @@ func (s *Sources) Test(ctx context.Context) ([]TestResult, error) {
 	return results, nil
 }
 
-func runTests(ctx context.Context, modules engine.Modules, data map[string]any, builtIn bool) (results []TestResult, err error) {
+func runTests(ctx context.Context, modules engine.Modules, data map[string]any) (results []TestResult, err error) {
 	copies := map[string]*ast.Module{} // the runner renames tests in place
 	for name, module := range modules {
 		copies[name] = module.Copy()
@@ -75,7 +78,7 @@ func runTests(ctx context.Context, modules engine.Modules, data map[string]any, 
 		return nil, invalid("%v", err)
 	}
 	for outcome := range outcomes {
-		result := TestResult{Name: outcome.Name, Location: outcome.Location.String(), BuiltIn: builtIn, Passed: outcome.Pass() || outcome.Skip}
+		result := TestResult{Name: outcome.Name, Location: outcome.Location.String(), Passed: outcome.Pass() || outcome.Skip}
 		if !result.Passed {
 			result.Error = fmt.Sprint(cmp.Or[any](outcome.Error, "its conditions do not hold"))
 		}
@@ -100,7 +103,8 @@ func (s *Sources) Pack(revision int64, commit, keyFile string) ([]byte, error) {
 		return nil, err
 	}
 	packed := bundle.Bundle{Data: data, Manifest: bundle.Manifest{Revision: strconv.FormatInt(revision, 10), Roots: &[]string{""}}}
-	if packed.SetRegoVersion(ast.RegoV1); commit != "" {
+	packed.SetRegoVersion(ast.RegoV1)
+	if commit != "" {
 		packed.Manifest.Metadata = map[string]any{sourceKey: commit}
 	}
 	if packed.Modules, err = builtInFiles(); err != nil {

@@ -59,7 +59,8 @@ func contentOf(b *bundle.Bundle) (*Content, error) {
 		case engine.IsTest(module.Path, module.Parsed):
 			content.Tests[name] = module.Parsed
 		case engine.IsCustom(module.Parsed):
-			content.Rules[name], sources = module.Parsed, append(sources, string(module.Raw))
+			content.Rules[name] = module.Parsed
+			sources = append(sources, string(module.Raw))
 		case !engine.IsBuiltIn(module.Parsed) && !strings.HasPrefix(module.Path, builtInFolder):
 			return nil, notCustom(module)
 		}
@@ -105,14 +106,17 @@ type parsedCompany struct {
 
 // parseCompanies uses every core, and answers in the order of the ids.
 func parseCompanies(companies map[string]any) []parsedCompany {
-	ids, parsed := slices.Sorted(maps.Keys(companies)), make([]parsedCompany, len(companies))
+	ids := slices.Sorted(maps.Keys(companies))
+	parsed := make([]parsedCompany, len(ids))
+	cores := runtime.GOMAXPROCS(0)
 	var workers sync.WaitGroup
-	for first, cores := 0, runtime.GOMAXPROCS(0); first < cores; first++ {
+	for first := range cores {
 		workers.Go(func() {
 			for i := first; i < len(ids); i += cores {
 				company := &parsed[i]
 				company.id = ids[i]
-				if company.encoded, company.err = stdjson.Marshal(companies[company.id]); company.err == nil { // OPA's numbers are this package's
+				company.encoded, company.err = stdjson.Marshal(companies[company.id]) // OPA's numbers are this package's
+				if company.err == nil {
 					company.Bundled, company.err = parseCompany(company.id, company.encoded)
 				}
 			}

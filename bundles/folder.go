@@ -14,6 +14,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/bundle"
 )
 
+const gzipMagic = "\x1f\x8b"
+
 // file is one of a folder's, by its slash-separated path there.
 type file struct {
 	name string
@@ -30,30 +32,37 @@ func readFolder(folder string, maxBytes int64, wanted func(name string) bool) (f
 	var walk func(inner string) error
 	walk = func(inner string) error {
 		entries, err := os.ReadDir(filepath.Join(folder, inner))
+		if err != nil {
+			return err
+		}
 		for _, entry := range entries {
 			name := path.Join(inner, entry.Name())
-			info, err := os.Stat(filepath.Join(folder, name))
-			switch hidden := strings.HasPrefix(entry.Name(), "."); {
-			case hidden && entry.Name() != bundle.ManifestExt && !bundle.IsSignaturesFile(name):
+			if strings.HasPrefix(entry.Name(), ".") && entry.Name() != bundle.ManifestExt && !bundle.IsSignaturesFile(name) {
 				continue
-			case err != nil:
-			case info.IsDir():
-				err = walk(name)
-			case info.Mode().IsRegular() && wanted(name):
-				if room -= info.Size(); room < 0 {
-					return tooLarge(maxBytes)
-				}
-				var data []byte
-				data, err = os.ReadFile(filepath.Join(folder, name))
-				files = append(files, file{name, data})
 			}
+			info, err := os.Stat(filepath.Join(folder, name))
 			if err != nil {
 				return err
 			}
+			if info.IsDir() {
+				if err := walk(name); err != nil {
+					return err
+				}
+			} else if info.Mode().IsRegular() && wanted(name) {
+				if room -= info.Size(); room < 0 {
+					return tooLarge(maxBytes)
+				}
+				data, err := os.ReadFile(filepath.Join(folder, name))
+				if err != nil {
+					return err
+				}
+				files = append(files, file{name, data})
+			}
 		}
-		return err
+		return nil
 	}
-	return files, walk("")
+	err = walk("")
+	return files, err
 }
 
 // ReadArchive reads a bundle's file, a folder that holds just that file, or an unpacked bundle.
@@ -74,9 +83,13 @@ func ReadArchive(name string, maxBytes int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(files) == 1 && bytes.HasPrefix(files[0].data, []byte("\x1f\x8b")) {
+	if len(files) == 1 && bytes.HasPrefix(files[0].data, []byte(gzipMagic)) {
 		return files[0].data, nil
 	}
+	return archiveOf(files)
+}
+
+func archiveOf(files []file) (_ []byte, err error) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	packed := tar.NewWriter(zipped)

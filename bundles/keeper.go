@@ -165,7 +165,7 @@ func (k *Keeper) Preview(ctx context.Context, archive []byte, trusted bool) (*te
 	var keys Keys
 	if !trusted {
 		var err error
-		if keys, err = k.signers(true); err != nil {
+		if keys, err = k.signers(); err != nil {
 			return nil, err
 		}
 	}
@@ -176,15 +176,20 @@ func (k *Keeper) Preview(ctx context.Context, archive []byte, trusted bool) (*te
 	return content.Release(ctx, k.limits.PolicyTimeout.Duration())
 }
 
-func (k *Keeper) signers(required bool) (Keys, error) {
+// signersIfAny is for a source of the operator's own, whose bundles need a signature only if a key is configured.
+func (k *Keeper) signersIfAny() (Keys, error) {
 	keys, err := k.keys()
 	if err != nil {
 		return nil, refusal.New(refusal.InvalidBundle, "bundle.publicKey cannot be read, so no signature can be checked").Because(err)
 	}
-	if keys == nil && required {
+	return keys, nil
+}
+
+func (k *Keeper) signers() (Keys, error) {
+	if k.settings.PublicKey == "" {
 		return nil, invalid("no signature can be checked, because bundle.publicKey is not configured; set it to the file that `regate bundle keygen` made")
 	}
-	return keys, nil
+	return k.signersIfAny()
 }
 
 // Push activates a bundle that the operator sent.
@@ -198,7 +203,11 @@ func (k *Keeper) Push(ctx context.Context, archive []byte) (Status, error) {
 func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error {
 	k.offering.Lock()
 	defer k.offering.Unlock()
-	keys, err := k.signers(source == pushedSource)
+	signers := k.signersIfAny
+	if source == pushedSource {
+		signers = k.signers
+	}
+	keys, err := signers()
 	if err != nil {
 		return err
 	}
@@ -231,11 +240,14 @@ func (k *Keeper) offer(ctx context.Context, archive []byte, source string) error
 
 // isNew is false without an error for the bundle that already serves.
 func (k *Keeper) isNew(ctx context.Context, content *Content) (bool, error) {
-	err := k.CatchUp(ctx)
+	if err := k.CatchUp(ctx); err != nil {
+		return false, err
+	}
 	active := k.active.Load()
-	if err != nil || content.Revision > active.Revision {
-		return err == nil, err
-	} else if content.Revision == active.Revision && content.Digest == active.Digest {
+	if content.Revision > active.Revision {
+		return true, nil
+	}
+	if content.Revision == active.Revision && content.Digest == active.Digest {
 		return false, nil
 	}
 	return false, refusal.New(refusal.Conflict, "bundle revision %d is not newer than the active revision %d; to go back, sign the older content under revision %d",

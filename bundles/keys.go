@@ -73,6 +73,9 @@ type Keys []*bundle.VerificationConfig
 // ReadKeys reads every public key in a PEM file. There are several during a rotation.
 func ReadKeys(file string) (keys Keys, err error) {
 	blocks, err := pemBlocks(file)
+	if err != nil {
+		return nil, err
+	}
 	for _, block := range blocks {
 		key, err := x509.ParsePKIXPublicKey(block.Bytes)
 		if err != nil {
@@ -93,7 +96,7 @@ func ReadKeys(file string) (keys Keys, err error) {
 			keys = append(keys, bundle.NewVerificationConfig(map[string]*bundle.KeyConfig{keyID: config}, keyID, "", nil))
 		}
 	}
-	return keys, err
+	return keys, nil
 }
 
 func curveAlgorithm(key *ecdsa.PublicKey) string {

@@ -3,8 +3,6 @@ package bundles
 import (
 	"context"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -14,6 +12,8 @@ import (
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/regate/regate/internal/config"
 )
 
 // OCIScheme starts a reference to a registry.
@@ -32,9 +32,7 @@ func (r Registry) connect() (*remote.Repository, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not of the form oci://HOST/REPOSITORY:TAG: %w", r.Reference, err)
 	}
-	host := (&url.URL{Host: repository.Reference.Registry}).Hostname()
-	address, _ := netip.ParseAddr(host)
-	repository.PlainHTTP = r.PlainHTTP || host == "localhost" || address.IsLoopback()
+	repository.PlainHTTP = r.PlainHTTP || config.IsLoopback(repository.Reference.Registry)
 	credential := auth.Credential{AccessToken: r.Token}
 	if user, password, ok := strings.Cut(r.Token, ":"); ok {
 		credential = auth.Credential{Username: user, Password: password}

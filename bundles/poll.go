@@ -67,7 +67,9 @@ func (p *poller) poll(ctx context.Context) {
 	download, cancel := context.WithTimeout(ctx, downloadTime)
 	defer cancel()
 	archive, tag, err := p.fetch(download, p.known)
-	if p.failures++; err == nil {
+	if err != nil {
+		p.failures++
+	} else {
 		p.failures = 0
 	}
 	if err == nil && archive != nil {
@@ -85,7 +87,8 @@ func sourceOf(settings config.Bundle, maxBytes int64) (fetch source, name string
 	case settings.Path != "":
 		return fromPath(settings.Path, maxBytes), settings.Path
 	case strings.HasPrefix(settings.URL, OCIScheme):
-		return Registry{settings.URL, settings.Token, settings.PlainHTTP}.source(maxBytes), settings.URL
+		registry := Registry{Reference: settings.URL, Token: settings.Token, PlainHTTP: settings.PlainHTTP}
+		return registry.source(maxBytes), settings.URL
 	case settings.URL != "":
 		shown, _, _ := strings.Cut(settings.URL, "?") // a query often holds a credential
 		if parsed, err := url.Parse(shown); err == nil {

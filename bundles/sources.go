@@ -110,9 +110,12 @@ func merge(into map[string]any, value any, at []string) error {
 	}
 	for key, member := range members {
 		existing, taken := into[key]
-		if inner, _ := existing.(map[string]any); !taken {
+		if !taken {
 			into[key] = member
-		} else if err := merge(inner, member, append(at, key)); err != nil {
+			continue
+		}
+		inner, _ := existing.(map[string]any)
+		if err := merge(inner, member, append(at, key)); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,8 @@ func Find(folder datadir.Folder) (*Client, error) {
 		c.URL = "http://" + c.URL
 	}
 	// The folder's token goes only to the folder's own service.
-	local := strings.Replace(cmp.Or(c.URL, folder.Address()), "//localhost:", "//127.0.0.1:", 1) == folder.Address() && folder.IsServing()
+	namesAnother := c.URL != "" && strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1) != folder.Address()
+	local := !namesAnother && folder.IsServing()
 	switch {
 	case !local && c.URL != "" && c.Token != "":
 		return c, nil
@@ -74,7 +75,7 @@ func Find(folder datadir.Folder) (*Client, error) {
 }
 
 // As is the same service with another token.
-func (c *Client) As(token string) *Client { return &Client{c.URL, token, c.pinned} }
+func (c *Client) As(token string) *Client { return &Client{URL: c.URL, Token: token, pinned: c.pinned} }
 
 // PublicURL is the address to hand to browsers and other programs.
 func (c *Client) PublicURL(ctx context.Context) string {
@@ -110,8 +111,8 @@ func Refused(err error, code refusal.Code) bool {
 	return ok && refused.Code == code
 }
 
-// Send makes a request, whatever the answer's status. A body of bytes goes as it is.
-func (c *Client) Send(ctx context.Context, method, path string, header http.Header, body any) (*http.Response, error) {
+// send makes a request, whatever the answer's status. A body of bytes goes as it is.
+func (c *Client) send(ctx context.Context, method, path string, header http.Header, body any) (*http.Response, error) {
 	payload, raw := body.([]byte)
 	if !raw && body != nil {
 		var err error
@@ -138,7 +139,7 @@ func (c *Client) Send(ctx context.Context, method, path string, header http.Head
 
 // Do decodes a successful answer into out, or copies it there if out is a writer.
 func (c *Client) Do(ctx context.Context, method, path string, header http.Header, body, out any) (http.Header, error) {
-	response, err := c.Send(ctx, method, path, header, body)
+	response, err := c.send(ctx, method, path, header, body)
 	if err != nil {
 		return nil, err
 	}

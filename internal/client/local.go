@@ -26,7 +26,7 @@ func Pin(folder datadir.Folder, certificate []byte) error {
 // Local is a caller of the service that holds a data folder. That is reached by its address,
 // which its certificate seldom names, so the certificate must be the very one that it pinned.
 func Local(folder datadir.Folder, token string) *Client {
-	return &Client{folder.Address(), token, newTransport(&tls.Config{
+	return &Client{URL: folder.Address(), Token: token, pinned: newTransport(&tls.Config{
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			pinned, err := os.ReadFile(pinFile(folder))

@@ -68,7 +68,9 @@ func (r *Relay) open(ctx context.Context) error {
 	if r.session.Role != identity.Agent {
 		return fmt.Errorf("`regate mcp` takes an agent's token only, and this one's role is %s; set %s to one from `regate agent add NAME`", r.session.Role, TokenVariable)
 	}
-	r.session.Secret, r.owned, r.until = r.Client.Token, r.session.Kind != identity.Session, r.session.ExpiresAt
+	r.session.Secret = r.Client.Token
+	r.owned = r.session.Kind != identity.Session
+	r.until = r.session.ExpiresAt
 	_, err := r.token(ctx)
 	return err
 }
@@ -162,7 +164,8 @@ func (r *Relay) finish(id jsontext.Value) {
 
 func (r *Relay) headerFor(message jsonrpc.Message, version string) http.Header {
 	header := http.Header{"Accept": {"application/json, text/event-stream"}}
-	if maps.Copy(header, r.Header); version != "" {
+	maps.Copy(header, r.Header)
+	if version != "" {
 		header.Set(mcp.HeaderProtocolVersion, version)
 		for name, value := range mcp.StandardHeaders(version, mcp.MCPMethod(message.Method), []byte(message.Params)) {
 			header.Set(name, value)
@@ -176,7 +179,7 @@ func (r *Relay) forward(ctx context.Context, line []byte, header http.Header) er
 	if err != nil {
 		return err
 	}
-	response, err := r.Client.As(token).Send(ctx, http.MethodPost, "/mcp", header, line)
+	response, err := r.Client.As(token).send(ctx, http.MethodPost, "/mcp", header, line)
 	if err != nil {
 		return err
 	}
@@ -186,9 +189,11 @@ func (r *Relay) forward(ctx context.Context, line []byte, header http.Header) er
 			return err
 		}
 		answer, err := jsonrpc.Parse(data)
-		if refused := (&Refusal{}); answer.Version == "" && json.Unmarshal(data, refused) == nil {
-			return refused
-		} else if err != nil {
+		var refused Refusal
+		if answer.Version == "" && json.Unmarshal(data, &refused) == nil {
+			return &refused
+		}
+		if err != nil {
 			return fmt.Errorf("%s answered %s; is it a regate?", r.Client.URL, response.Status)
 		}
 		r.write(answer.Encode())

@@ -19,8 +19,6 @@ type Audit struct {
 
 func defaultAudit() Audit { return Audit{CheckpointEvery: Interval(time.Hour)} }
 
-func (a *Audit) files() []*string { return []*string{&a.CheckpointDir, &a.ArchiveDir} }
-
 func (a Audit) check() error {
 	switch {
 	case a.RetentionDays < 0 || a.RetentionDays > longestRetentionDays:

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func Default() Config {
 	return Config{
 		DeploymentMode: LocalTrusted, ApprovalWaitSeconds: 30,
 		Bundle: Bundle{Poll: Interval(10 * time.Second)},
-		Limits: defaultLimits(), OIDC: defaultOIDC(), Telemetry: defaultTelemetry(), Audit: defaultAudit(),
+		Limits: defaultLimits(), OIDC: defaultOIDC(), Audit: defaultAudit(),
 	}
 }
 
@@ -81,7 +80,7 @@ func Load(file string) (Config, error) {
 		if err := strict.File(data, &config); err != nil {
 			return config, fmt.Errorf("%s: %w", file, err)
 		}
-		for _, path := range slices.Concat([]*string{&config.DataDir, &config.Bundle.Path, &config.Bundle.PublicKey}, config.signOnFiles(), config.Audit.files()) {
+		for _, path := range config.paths() {
 			if *path != "" && !filepath.IsAbs(*path) {
 				*path = filepath.Join(filepath.Dir(file), *path)
 			}
@@ -95,6 +94,11 @@ func Load(file string) (Config, error) {
 	}
 	err := errors.Join(config.checkUpstreams(), config.checkSignOn(), config.Telemetry.check(), config.Audit.check(), config.validate())
 	return config, err
+}
+
+// paths are the settings that are relative to the file.
+func (c *Config) paths() []*string {
+	return []*string{&c.DataDir, &c.Bundle.Path, &c.Bundle.PublicKey, &c.TLS.CertFile, &c.TLS.KeyFile, &c.Audit.CheckpointDir, &c.Audit.ArchiveDir}
 }
 
 func userDataDir() string {

@@ -50,8 +50,6 @@ func defaultOIDC() OIDC {
 	return OIDC{ConsoleScopes: []string{"openid", "profile", "email"}, Claims: Claims{Agent: "sub", Role: "roles", Name: "email"}}
 }
 
-func (c *Config) signOnFiles() []*string { return []*string{&c.TLS.CertFile, &c.TLS.KeyFile} }
-
 // IsLoopback reports whether a host, with or without its port, is this one by definition.
 func IsLoopback(hostAndPort string) bool {
 	host := (&url.URL{Host: hostAndPort}).Hostname()
@@ -93,7 +91,10 @@ func checkOrigin(found *governance.Problems, field, text string) string {
 		found.Add(field, "is %s; give a scheme and a host with no path, such as https://regate.example.com", strict.Quote(text))
 		return text
 	}
-	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme])
+	if parsed.Scheme == "https" {
+		return strings.TrimSuffix(origin, ":443")
+	}
+	return strings.TrimSuffix(origin, ":80")
 }
 
 func isSecure(address string) bool {

@@ -15,8 +15,6 @@ type Telemetry struct {
 	Endpoint string `json:"endpoint"`
 }
 
-func defaultTelemetry() Telemetry { return Telemetry{} }
-
 func (t Telemetry) check() error {
 	address, err := url.Parse(t.Endpoint)
 	switch {

@@ -41,11 +41,16 @@ type Switch bool
 
 // UnmarshalJSON takes true, false or a name.
 func (s *Switch) UnmarshalJSON(data []byte) error {
-	*s = !Switch(slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(strings.Trim(string(data), `"`))))
 	if data[0] == '{' || data[0] == '[' {
 		return fmt.Errorf("must be true or false, not %.80s", data)
 	}
+	*s = switchOf(string(data))
 	return nil
+}
+
+func switchOf(text string) Switch {
+	off := []string{"", "false", "no", "off", "0"}
+	return Switch(!slices.Contains(off, strings.ToLower(strings.Trim(text, `"`))))
 }
 
 // UpstreamNetworks parses allowedUpstreamNetworks, which Load has checked.
@@ -58,9 +63,7 @@ func (c Config) UpstreamNetworks() (networks []netip.Prefix) {
 }
 
 func (c *Config) checkUpstreams() error {
-	if name := os.Getenv("PAPERCLIP_TRUSTED_MCP_RUNTIME_HOST"); name != "" && !c.TrustedRuntimeHost {
-		_ = c.TrustedRuntimeHost.UnmarshalJSON([]byte(`"` + name + `"`)) // any text will do
-	}
+	c.TrustedRuntimeHost = c.TrustedRuntimeHost || switchOf(os.Getenv("PAPERCLIP_TRUSTED_MCP_RUNTIME_HOST"))
 	var found governance.Problems
 	found.OneOf("deploymentMode", c.DeploymentMode, LocalTrusted, Private, Public)
 	found.Between("approvalWaitSeconds", c.ApprovalWaitSeconds, 0, 3600)

@@ -95,8 +95,8 @@ func (f Folder) OperatorToken() (string, error) {
 	return token, err
 }
 
-// EnsureOperatorToken generates the token if there is none.
-func (f Folder) EnsureOperatorToken() (string, error) {
+// ensureOperatorToken generates the token if there is none.
+func (f Folder) ensureOperatorToken() (string, error) {
 	token, err := f.OperatorToken()
 	if errors.Is(err, fs.ErrNotExist) {
 		token = identity.NewSecret()

@@ -31,7 +31,8 @@ func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 func (f Folder) SecretKey(db *store.DB) (string, error) {
 	if key := variable(secrets.KeyVariable); key != "" {
 		return key, nil
-	} else if db.IsShared() {
+	}
+	if db.IsShared() {
 		return "", fmt.Errorf("%w: with PostgreSQL, set %s to the same key on every replica; for a new database, `openssl rand -base64 32` makes one", ErrNoKey, secrets.KeyVariable)
 	}
 	key, err := readLine(f.KeyFile())
@@ -79,25 +80,31 @@ func (f Folder) RotateKey(ctx context.Context, db *store.DB) (done Rotation, err
 	if err != nil {
 		return done, err
 	}
-	next, inFile := secrets.NewKey(), variable(secrets.KeyVariable) == ""
-	if inFile {
-		done.OldKeyFile = f.KeyFile() + time.Now().UTC().Format(".until-20060102T150405.000Z")
-		if err := WriteLine(done.OldKeyFile, keys); err != nil {
+	if variable(secrets.KeyVariable) != "" {
+		vault, err := secrets.Open(ctx, db, keys)
+		if err != nil {
 			return done, err
 		}
-		keys = next + "," + keys
-	}
-	vault, err := secrets.Open(ctx, db, keys)
-	if err == nil && inFile {
-		err = WriteLine(f.KeyFile(), keys)
-	}
-	if err == nil {
 		done.Rotation, err = vault.Rotate(ctx, db)
+		return done, err
 	}
-	if err == nil && inFile {
-		err = WriteLine(f.KeyFile(), next)
+	done.OldKeyFile = f.KeyFile() + time.Now().UTC().Format(".until-20060102T150405.000Z")
+	if err := WriteLine(done.OldKeyFile, keys); err != nil {
+		return done, err
 	}
-	return done, err
+	next := secrets.NewKey()
+	both := next + "," + keys
+	vault, err := secrets.Open(ctx, db, both)
+	if err != nil {
+		return done, err
+	}
+	if err := WriteLine(f.KeyFile(), both); err != nil {
+		return done, err
+	}
+	if done.Rotation, err = vault.Rotate(ctx, db); err != nil {
+		return done, err
+	}
+	return done, WriteLine(f.KeyFile(), next)
 }
 
 // AgreeOnOperatorToken is the token that the service takes. Replicas that are given none share one
@@ -108,7 +115,7 @@ func (f Folder) AgreeOnOperatorToken(ctx context.Context, db *store.DB, vault se
 		if err := db.Write(func(tx *store.Tx) error { return vault.Delete(tx, audit.Instance, sharedToken) }); err != nil {
 			return "", err
 		}
-		return f.EnsureOperatorToken()
+		return f.ensureOperatorToken()
 	}
 	if token := variable(TokenVariable); token != "" {
 		return token, nil

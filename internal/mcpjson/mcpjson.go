@@ -63,7 +63,8 @@ func Parse(data []byte) ([]Server, error) {
 func (f file) servers() (all []Server) {
 	for _, section := range []map[string]Server{f.MCPServers, f.Servers} {
 		for name, server := range governance.InOrder(section) {
-			server.Name, server.URL = name, strings.TrimSpace(cmp.Or(server.URL, server.ServerURL, server.HTTPURL))
+			server.Name = name
+			server.URL = strings.TrimSpace(cmp.Or(server.URL, server.ServerURL, server.HTTPURL))
 			all = append(all, server.unwrapped())
 		}
 	}
@@ -82,7 +83,8 @@ func (s Server) unwrapped() Server {
 	if at < 0 || !strings.Contains(s.CommandLine(), "mcp-remote") {
 		return s
 	}
-	remote := Server{Name: s.Name, URL: s.Args[at], Headers: maps.Collect(maps.All(s.Headers)), Disabled: s.Disabled}
+	remote := Server{Name: s.Name, URL: s.Args[at], Headers: map[string]string{}, Disabled: s.Disabled}
+	maps.Copy(remote.Headers, s.Headers)
 	for i, arg := range s.Args[1:] {
 		if name, value, ok := strings.Cut(arg, ":"); ok && s.Args[i] == "--header" {
 			for variable, text := range governance.InOrder(s.Env) {

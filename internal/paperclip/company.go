@@ -69,7 +69,8 @@ func (c *connector) grantRoots(ctx context.Context) error {
 	layer.AutoIndex = cmp.Or(layer.AutoIndex, new(true)) // permits it; the company's own setting decides
 	for i, resolved := range tenants.ResolveAll(wanted) {
 		if !slices.Contains(layer.AllowedProjectRoots, wanted[i]) && !slices.Contains(layer.AllowedProjectRoots, resolved) {
-			layer.AllowedProjectRoots, changed = append(layer.AllowedProjectRoots, wanted[i]), true
+			layer.AllowedProjectRoots = append(layer.AllowedProjectRoots, wanted[i])
+			changed = true
 		}
 	}
 	detail := strings.Join(layer.AllowedProjectRoots, ", ")
@@ -98,7 +99,8 @@ func (c *connector) writeDocument(ctx context.Context) error {
 	document, err := c.document(ctx)
 	if err != nil {
 		return err
-	} else if document != nil {
+	}
+	if document != nil {
 		return c.keep("governance", "the company has a document")
 	}
 	var left previous
@@ -135,11 +137,14 @@ func (c *connector) storeToken(ctx context.Context, s step) error {
 		return err
 	}
 	earlier = slices.DeleteFunc(earlier, func(t identity.Issued) bool { return t.Role != identity.Bridge || t.Name != tokenName })
-	action, store := create, func() error { return c.send(ctx, s) }
 	if secret != nil && len(earlier) > 0 {
 		return c.keep(s.Name, s.Purpose)
-	} else if secret != nil {
-		action, store = update, func() error {
+	}
+	action := create
+	store := func() error { return c.send(ctx, s) }
+	if secret != nil {
+		action = update
+		store = func() error {
 			return c.Paperclip.call(ctx, http.MethodPost, c.fillText("/api/secrets/{secretId}/rotate"), c.fill(s.only([]string{"value"})), nil)
 		}
 	}

@@ -131,7 +131,8 @@ func (c *connector) findCompany(ctx context.Context) error {
 	}
 	var matches, names []string
 	for _, company := range companies {
-		if names = append(names, company.Name); c.Company == "" || c.Company == company.ID || c.Company == company.Name {
+		names = append(names, company.Name)
+		if c.Company == "" || c.Company == company.ID || c.Company == company.Name {
 			matches = append(matches, company.ID)
 		}
 	}

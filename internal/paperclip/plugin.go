@@ -79,10 +79,12 @@ func (c *connector) configurePlugin(ctx context.Context) error {
 	}
 	c.report.Enabled = config["enabled"] == true
 
-	detail, action := "regate is at "+c.RegateURL, update
+	detail := "regate is at " + c.RegateURL
 	if holds(stored.Config, config) && !c.tokenChanged() {
 		return c.keep("settings", detail)
-	} else if stored.Config == nil {
+	}
+	action := update
+	if stored.Config == nil {
 		action = create
 	}
 	return c.change("settings", action, detail, func() error {

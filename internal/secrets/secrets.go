@@ -16,6 +16,8 @@ const KeyVariable = "REGATE_SECRET_KEY"
 
 const keyBytes = 32
 
+var errMalformedKey = fmt.Errorf("the secret key must be %d bytes in base64; make one with `openssl rand -base64 32`, and set %s", keyBytes, KeyVariable)
+
 // NewKey returns a fresh key.
 func NewKey() string {
 	key := make([]byte, keyBytes)
@@ -33,7 +35,7 @@ type Box struct {
 func NewBox(encoded string) (*Box, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
 	if err != nil || len(key) != keyBytes {
-		return nil, fmt.Errorf("the secret key must be %d bytes in base64; make one with `openssl rand -base64 32`, and set %s", keyBytes, KeyVariable)
+		return nil, errMalformedKey
 	}
 	block, err := aes.NewCipher(key)
 	if err != nil {

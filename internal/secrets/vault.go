@@ -54,11 +54,11 @@ func boxesOf(keys string) (boxes []*Box, err error) {
 
 // Read opens the vault with keys as KeyVariable holds them, and refuses them unless the database's is among them.
 func Read(ctx context.Context, db store.Reader, keys string) (v Vault, err error) {
-	if v.boxes, err = boxesOf(keys); err == nil && v.boxes == nil {
-		_, err = NewBox(keys)
-	}
-	if err != nil {
+	if v.boxes, err = boxesOf(keys); err != nil {
 		return v, err
+	}
+	if v.boxes == nil {
+		return v, errMalformedKey
 	}
 	v.DB = db
 	_, retired, err := v.inForce(ctx, db)
@@ -86,7 +86,8 @@ func (v Vault) inForce(ctx context.Context, from store.Reader) (box *Box, retire
 	check, bound, err := rowAt.First(ctx, from, instance, keyCheck)
 	if err != nil {
 		return nil, nil, err
-	} else if !bound {
+	}
+	if !bound {
 		return v.boxes[0], nil, nil
 	}
 	box, keys := v.open(check)
@@ -150,7 +151,8 @@ func (v Vault) Get(ctx context.Context, company, id string) ([]byte, error) {
 // Agree returns one of the service's own values. Of replicas that start together, the first one's proposal is everyone's.
 func (v Vault) Agree(ctx context.Context, db *store.DB, id string, proposal []byte) (value []byte, err error) {
 	err = db.Write(func(tx *store.Tx) error {
-		if value, err = (Vault{tx, v.boxes}).Get(ctx, instance, id); err != nil || value != nil {
+		v.DB = tx
+		if value, err = v.Get(ctx, instance, id); err != nil || value != nil {
 			return err
 		}
 		value = proposal

@@ -47,10 +47,11 @@ func (a *app) importServers() *cobra.Command {
 			if !a.json {
 				printDrafts(preview.Drafts)
 			}
-			if f.dryRun || !slices.ContainsFunc(preview.Drafts, func(d admin.Draft) bool { return d.Connection != nil }) || !f.yes && !confirm("Create these connections?") {
-				return a.show(preview, func() { say("\nNothing was created.") })
+			importable := slices.ContainsFunc(preview.Drafts, func(d admin.Draft) bool { return d.Connection != nil })
+			if importable && !f.dryRun && (f.yes || confirm("Create these connections?")) {
+				return a.create(ctx, s, body, f)
 			}
-			return a.create(ctx, s, body, f)
+			return a.show(preview, func() { say("\nNothing was created.") })
 		})
 	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would be created")
 	c.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask first, which it does only on a terminal")
@@ -84,15 +85,18 @@ func (a *app) create(ctx context.Context, s session, body any, f importFlags) er
 		if draft.Connection == nil {
 			continue
 		}
-		if names = append(names, draft.Name); f.enable {
+		names = append(names, draft.Name)
+		if f.enable {
 			if err := s.Call(ctx, http.MethodPatch, connectionPath(admin.Connection{Connection: *draft.Connection}, ""), map[string]bool{"enabled": true}, nil); err != nil {
 				return err
 			}
 		}
 	}
-	created.Replacement = clientBlock(s.URL, "regate", issued.Secret)
+	created.Replacement = clientBlock(s.PublicURL(ctx), "regate", issued.Secret)
 	return a.show(created, func() {
-		if say("\nCreated %d connections. In the file, replace %s with:\n", len(names), cell(names)); printJSON(created.Replacement) == nil && !f.enable {
+		say("\nCreated %d connections. In the file, replace %s with:\n", len(names), cell(names))
+		_ = printJSON(created.Replacement) // as with say, there is nowhere to report a closed stdout
+		if !f.enable {
 			say("\nRead each catalog with `regate catalog refresh`, and then run `regate connection enable`.")
 		}
 		say("Agents see their tools once a profile includes them: `regate profile set`, and `regate profile bind`.")

@@ -64,3 +64,11 @@ func TestAServiceThatCannotStartSaysWhy(t *testing.T) {
 	s.As("").Get("/healthz").OK()
 	s.As("").Get("/readyz").OK()
 }
+
+func TestEveryBlockForAClientHasThePublicURL(t *testing.T) {
+	t.Parallel()
+	s := h.Start(t, h.Config{"publicUrl": "https://regate.example", "allowedUpstreamNetworks": h.Loopback})
+	file := h.File(t, "mcp.json", `{"mcpServers": {"wiki": {"url": "`+h.NewUpstream(t).URL+`"}}}`)
+	h.Contains(t, s.CLI("agent", "add", "--company", "acme", "ada").OK().Stdout, "https://regate.example/mcp")
+	h.Contains(t, s.CLI("import", "--company", "acme", file).OK().Stdout, "https://regate.example/mcp")
+}

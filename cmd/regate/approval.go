@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,19 +57,15 @@ func extension(args []string) (any, error) {
 }
 
 func (a *app) onRequest(use, short, method, route string, body func(args []string) (any, error)) *cobra.Command {
-	c := command(use, short, "", func(ctx context.Context, args []string) error {
-		service, err := a.client()
-		if err != nil {
-			return err
-		}
+	example := "regate approval " + strings.Fields(use)[0] + " 0199c5e4-..."
+	return a.withCompany(command(use, short, example, a.withService(func(ctx context.Context, service *client.Client, args []string) error {
 		said, err := body(args[1:])
 		if err != nil {
 			return err
 		}
-		return act(ctx, a, session{Client: service}, method, client.Query(client.Path(requestsRoute+"/%s"+route, args[0]), "companyId", a.company), said, printRequest)
-	})
-	c.Example = "  regate approval " + c.Name() + " 0199c5e4-..."
-	return a.withCompany(c)
+		path := client.Query(client.Path(requestsRoute+"/%s"+route, args[0]), "companyId", a.company)
+		return act(ctx, a, session{Client: service}, method, path, said, printRequest)
+	})))
 }
 
 func printRequest(r approvals.Request) {
@@ -93,7 +90,8 @@ func (a *app) webhook() *cobra.Command {
 	var remove bool
 	c := a.inCompany("webhook [URL] [SECRET]", "Show or set where new requests and quarantines are announced, and the secret that signs them",
 		"regate approval webhook --company acme https://hooks.example.com/regate hook-key", func(ctx context.Context, s session, args []string) error {
-			route, show := s.path("/tools/webhook"), func(hook toolset.Webhook) { say("Announcements go to %s.", hook.URL) }
+			route := s.path("/tools/webhook")
+			show := func(hook toolset.Webhook) { say("Announcements go to %s.", hook.URL) }
 			switch {
 			case remove:
 				return act(ctx, a, s, http.MethodDelete, route, nil, func(map[string]bool) { say("Nothing is announced any more.") })

@@ -69,29 +69,22 @@ func (w *wholeLines) Write(data []byte) (int, error) {
 
 func (a *app) checkpoint() *cobra.Command {
 	c := a.withCompany(command("checkpoint", "Print the chains' signed heads as a line of JSON, to keep elsewhere", "regate audit checkpoint >> checkpoints.jsonl",
-		func(ctx context.Context, _ []string) error {
-			service, err := a.client()
-			if err != nil {
-				return err
-			}
+		a.withService(func(ctx context.Context, service *client.Client, _ []string) error {
 			return service.Get(ctx, client.Query(auditRoute+"/checkpoint", "companyId", a.company), &wholeLines{out: os.Stdout})
-		}))
+		})))
 	c.Flag("company").Usage = "the company's `id` (default: the token's own, or for the operator all)"
 	return c
 }
 
 func (a *app) publicKey() *cobra.Command {
-	return command("public-key", "Print the key that checks checkpoints, as PEM", "regate audit public-key > audit.pem", func(ctx context.Context, _ []string) error {
-		service, err := a.client()
-		if err != nil {
-			return err
-		}
-		var key server.AuditKey
-		if err := service.Get(ctx, auditRoute+"/public-key", &key); err != nil {
-			return err
-		}
-		return a.show(key, func() { fmt.Print(plainLines(key.PublicKey)) })
-	})
+	return command("public-key", "Print the key that checks checkpoints, as PEM", "regate audit public-key > audit.pem",
+		a.withService(func(ctx context.Context, service *client.Client, _ []string) error {
+			var key server.AuditKey
+			if err := service.Get(ctx, auditRoute+"/public-key", &key); err != nil {
+				return err
+			}
+			return a.show(key, func() { fmt.Print(plainLines(key.PublicKey)) })
+		}))
 }
 
 func (a *app) reads() *cobra.Command {

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,9 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/audit"
-	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/server"
 )
 
@@ -32,23 +31,13 @@ func (a *app) tail() *cobra.Command {
 			if count < 1 {
 				return fmt.Errorf("--limit is %d; use 1 or more", count)
 			}
-			fetch := func(after string, most int) (events []audit.Element, err error) {
-				for before := ""; len(events) < most; before = events[len(events)-1].ID {
-					var page []audit.Element
-					limit := min(most-len(events), server.LargestPage)
-					err = s.Get(ctx, filter.query(auditRoute, s.company, "action", action, "after", after, "before", before, "limit", strconv.Itoa(limit)), &page)
-					if events = append(events, page...); len(page) < limit {
-						break
-					}
-				}
-				slices.Reverse(events)
-				return events, err
-			}
-			events, err := fetch("", count)
+			route := filter.query(auditRoute, s.company, "action", action)
+			events, err := latestEvents(ctx, s, route, count)
 			if err != nil {
 				return err
-			} else if follow {
-				return a.follow(ctx, events, fetch)
+			}
+			if follow {
+				return a.follow(ctx, s, route, events)
 			}
 			return a.show(events, func() { table(events, "No event matches.", "TIME\tID\tACTION\tAGENT\tTOOL\tRESULT", eventRow) })
 		})
@@ -58,15 +47,31 @@ func (a *app) tail() *cobra.Command {
 	return filter.addTo(c)
 }
 
-func (a *app) follow(ctx context.Context, events []audit.Element, fetch func(after string, most int) ([]audit.Element, error)) (err error) {
-	for last := ""; err == nil; events, err = fetch(last, 1<<30) {
+// latestEvents pages back through a route that has a query, and answers oldest first.
+func latestEvents(ctx context.Context, s session, route string, most int) ([]audit.Element, error) {
+	var events []audit.Element
+	for before := ""; len(events) < most; before = "&before=" + url.QueryEscape(events[len(events)-1].ID) {
+		var page []audit.Element
+		limit := min(most-len(events), server.LargestPage)
+		if err := s.Get(ctx, route+before+"&limit="+strconv.Itoa(limit), &page); err != nil {
+			return nil, err
+		}
+		events = append(events, page...)
+		if len(page) < limit {
+			break
+		}
+	}
+	slices.Reverse(events)
+	return events, nil
+}
+
+// follow prints events, and then those that come after them, until ctx ends.
+func (a *app) follow(ctx context.Context, s session, route string, events []audit.Element) (err error) {
+	for after := ""; err == nil; events, err = latestEvents(ctx, s, route+after, math.MaxInt) {
 		for _, event := range events {
-			var cells []string
-			for _, value := range eventRow(event) {
-				cells = append(cells, cmp.Or(cell(value), "-"))
-			}
-			if last = event.ID; !a.json {
-				say("%s", strings.Join(cells, "  "))
+			after = "&after=" + url.QueryEscape(event.ID)
+			if !a.json {
+				fmt.Println(joinCells(eventRow(event), "  "))
 			} else if line, err := json.Marshal(event); err == nil {
 				fmt.Println(plainJSON(line))
 			}
@@ -105,58 +110,4 @@ func summarize(event audit.Element) (details eventSummary, result string) {
 func eventRow(event audit.Element) []any {
 	_, result := summarize(event)
 	return []any{event.CreatedAt, event.ID, event.Action, event.AgentID, event.Tool, result}
-}
-
-func (a *app) why() *cobra.Command {
-	return a.withCompany(command("why ID", "Show the rules that decided a call, who wrote them, and who issued the token", "regate audit why 0199c5e4-...",
-		func(ctx context.Context, args []string) error {
-			service, err := a.client()
-			if err != nil {
-				return err
-			}
-			var why admin.Why
-			if err := service.Get(ctx, client.Path(auditRoute+"/%s/why", args[0]), &why); err != nil {
-				return err
-			}
-			return a.show(why, func() { printWhy(why) })
-		}))
-}
-
-func printWhy(why admin.Why) {
-	event := why.Event
-	details, result := summarize(event)
-	line := func(label, text string) {
-		if text = strings.TrimSpace(text); text != "" {
-			say("%-9s%s", label, text)
-		}
-	}
-	line("event", fmt.Sprintf("%s at %s, in %s", event.Action, cell(event.CreatedAt), event.CompanyID))
-	line("agent", event.AgentID)
-	line("tool", event.Tool)
-	line("result", result)
-	line("reason", details.Message)
-	line("binding", details.ProjectKey+" "+details.Commit)
-	line("files", cell(details.FilesServed))
-	if c := why.Credential; c != nil {
-		line(string(c.Kind), fmt.Sprintf("%s, issued by %s at %s", c.ID, c.IssuedBy, cell(c.CreatedAt)))
-	}
-	if c := why.Parent; c != nil {
-		line("token", fmt.Sprintf("%s, issued by %s at %s", c.ID, c.IssuedBy, cell(c.CreatedAt)))
-	}
-	if r := why.Approval; r != nil {
-		line("approval", strings.TrimSuffix(fmt.Sprintf("%s is %s, resolved by %s", r.ID, r.Status, r.ResolvedBy), ", resolved by ")+" "+cell(r.ResolvedAt))
-	}
-	if d := why.Governance; d != nil {
-		line("document", fmt.Sprintf("version %d, written by %s at %s", d.Version, d.Author, cell(d.WrittenAt)))
-	}
-	if b := why.Bundle; b != nil {
-		line("bundle", fmt.Sprintf("revision %d, activated at %s", b.Revision, cell(b.ActivatedAt)))
-		line("source", b.Commit)
-	}
-	if audit.IsDecision(event.Action) {
-		say("")
-		table(why.Rules, "No scope took part.", "SCOPE\tRULE\tEFFECT\tWRITTEN BY\tWHEN\tWHAT IT DID", func(r admin.Rule) []any {
-			return []any{r.Scope, r.Rule, r.Effect, r.Author, r.WrittenAt, r.Message}
-		})
-	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,7 @@ func (a *app) verify() *cobra.Command {
 			err = a.show(reports, func() {
 				table(reports, "The log is empty.", "COMPANY\tRECORDS\tRESULT", func(r audit.Report) []any { return []any{r.CompanyID, r.Records, verdictOf(r)} })
 			})
-			if err == nil && slices.ContainsFunc(reports, func(r audit.Report) bool { return !r.OK }) {
-				return errShown
-			}
-			return err
+			return cmp.Or(err, failIf(slices.ContainsFunc(reports, func(r audit.Report) bool { return !r.OK })))
 		}))
 	c.Flags().StringVar(&files.publicKey, "public-key", "", "the `file` that \"regate audit public-key\" wrote")
 	c.Flags().StringArrayVar(&files.checkpoints, "checkpoints", nil, "a `file` of checkpoints, or a folder of them; may be repeated")
@@ -70,7 +68,9 @@ func (a *app) verifyChains(ctx context.Context, files evidenceFiles) (reports []
 		return nil, err
 	}
 	// Evidence is for doubting the service, so with any the database itself is read.
-	if files.publicKey+files.archives == "" && a.dataDir == "" && os.Getenv(client.URLVariable)+os.Getenv(client.TokenVariable) != "" {
+	hasEvidence := files.publicKey != "" || files.archives != ""
+	namesService := os.Getenv(client.URLVariable) != "" || os.Getenv(client.TokenVariable) != ""
+	if namesService && !hasEvidence && a.dataDir == "" {
 		service, err := a.client()
 		if err == nil {
 			err = service.Get(ctx, client.Query(auditRoute+"/verify", "companyId", a.company), &reports)
@@ -95,7 +95,8 @@ func (a *app) verifyChains(ctx context.Context, files evidenceFiles) (reports []
 }
 
 func (f evidenceFiles) read() (evidence audit.Evidence, err error) {
-	if evidence.ArchiveDir = f.archives; f.archives != "" {
+	evidence.ArchiveDir = f.archives
+	if f.archives != "" {
 		if _, err := os.Stat(f.archives + "/"); err != nil {
 			return evidence, fmt.Errorf("--archives: %w", err)
 		}
@@ -113,11 +114,13 @@ func (f evidenceFiles) read() (evidence audit.Evidence, err error) {
 	}
 	for _, path := range f.checkpoints {
 		names, err := checkpointFiles(path)
-		for i := 0; err == nil && i < len(names); i++ {
-			err = parseFile(names[i], evidence.AddCheckpoints)
-		}
 		if err != nil {
 			return evidence, err
+		}
+		for _, name := range names {
+			if err := parseFile(name, evidence.AddCheckpoints); err != nil {
+				return evidence, err
+			}
 		}
 	}
 	return evidence, nil

@@ -34,17 +34,6 @@ func (a *app) bundle() *cobra.Command {
 	return group("bundle", "Build, sign and publish policy bundles", a.build(), keygen, a.verifyBundle(), a.push(), status)
 }
 
-// withConfig is for the commands that need the configuration's limits, and no service.
-func (a *app) withConfig(do func(context.Context, config.Config, []string) error) action {
-	return func(ctx context.Context, args []string) error {
-		settings, err := a.config()
-		if err != nil {
-			return err
-		}
-		return do(ctx, settings, args)
-	}
-}
-
 func (a *app) build() *cobra.Command {
 	var (
 		key, source, out string
@@ -144,7 +133,8 @@ func (a *app) push() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := (bundles.Registry{Reference: args[1], Token: settings.Bundle.Token, PlainHTTP: settings.Bundle.PlainHTTP}).Push(ctx, archive); err != nil {
+			registry := bundles.Registry{Reference: args[1], Token: settings.Bundle.Token, PlainHTTP: settings.Bundle.PlainHTTP}
+			if err := registry.Push(ctx, archive); err != nil {
 				return err
 			}
 			return a.showBundle("Pushed "+args[1], content)
@@ -161,7 +151,8 @@ func (a *app) policyStatus(ctx context.Context, method, route string, body any) 
 		return err
 	}
 	return a.show(status, func() {
-		if say("Revision %d serves, from %s.", status.Revision, status.Source); status.Digest != "" {
+		say("Revision %d serves, from %s.", status.Revision, status.Source)
+		if status.Digest != "" {
 			say("digest %s", status.Digest)
 		}
 		if status.LastError != nil {

@@ -1,46 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/regate/regate/codegraph/checkout"
-	"github.com/regate/regate/internal/client"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/policies"
 	"github.com/regate/regate/server"
 )
-
-func (a *app) mcp() *cobra.Command {
-	return command("mcp", "Speak MCP on stdin and stdout, as the agent whose token is in REGATE_TOKEN", "REGATE_TOKEN=regate_... regate mcp",
-		func(ctx context.Context, _ []string) error {
-			if strings.TrimSpace(os.Getenv(client.TokenVariable)) == "" {
-				return fmt.Errorf("set %s to an agent's token; `regate agent add NAME` makes one", client.TokenVariable)
-			}
-			service, err := a.client()
-			if err != nil {
-				return err
-			}
-			relay := client.Relay{Client: service, Header: http.Header{server.StdioHeader: {"1"}}, Out: os.Stdout}
-			if here, err := existingFolder("."); err == nil {
-				root := checkout.Root(here)
-				relay.Header.Set(server.WorkdirHeader, url.PathEscape(root))
-				relay.Header.Set(server.WorktreeOfHeader, url.PathEscape(checkout.MainCheckout(root)))
-			}
-			return relay.Run(ctx, os.Stdin)
-		})
-}
 
 func actorFlags(c *cobra.Command, actor *identity.Actor) *cobra.Command {
 	c.Flags().StringVarP(&actor.AgentID, "agent", "a", "", "the agent's `id`")
@@ -71,10 +47,8 @@ func (a *app) call() *cobra.Command {
 				return err
 			}
 			text, failed := resultText(answer.Result)
-			if err := a.show(answer, func() { fmt.Println(plainLines(strings.TrimRight(text, "\n"))) }); err != nil || !failed {
-				return err
-			}
-			return errShown
+			err = a.show(answer, func() { fmt.Println(plainLines(strings.TrimRight(text, "\n"))) })
+			return cmp.Or(err, failIf(failed))
 		}), &body.Actor)
 }
 
@@ -100,15 +74,20 @@ func parseArguments(tool string, words []string) (jsontext.Value, error) {
 		if !ok || isJSON && !valid {
 			return nil, fmt.Errorf("%s is neither KEY=TEXT nor KEY:=JSON", strict.Quote(word))
 		}
-		member, _ := jsontext.AppendQuote(nil, key)
-		if kind := schema.Properties[key].Type; isJSON || valid && kind != "" && kind != "string" {
-			member = append(append(member, ':'), value...)
+		kind := schema.Properties[key].Type
+		wantsJSON := kind != "" && kind != "string"
+		if isJSON || wantsJSON && valid {
+			members[i] = quoted(key) + ":" + value
 		} else {
-			member, _ = jsontext.AppendQuote(append(member, ':'), value)
+			members[i] = quoted(key) + ":" + quoted(value)
 		}
-		members[i] = string(member)
 	}
 	return jsontext.Value("{" + strings.Join(members, ",") + "}"), nil
+}
+
+func quoted(text string) string {
+	encoded, _ := jsontext.AppendQuote(nil, text) // it replaces what is not UTF-8
+	return string(encoded)
 }
 
 // resultText is a tool result for people.

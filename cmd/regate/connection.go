@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
@@ -80,10 +79,11 @@ func (a *app) addConnection() *cobra.Command {
 	c := a.inCompany("add NAME SERVER", "Add a connection to a URL or a stdio template, and read its catalog",
 		"regate connection add --company acme linear https://mcp.linear.app/mcp --bearer linear-token\nregate connection add todo "+fixtures.TodoKV+" --enable",
 		func(ctx context.Context, s session, args []string) error {
-			if spec.Name, spec.Transport = args[0], toolset.LocalStdio; strings.Contains(args[1], "://") {
+			spec.Name = args[0]
+			if strings.Contains(args[1], "://") {
 				spec.Transport, spec.TransportConfig.URL = toolset.RemoteHTTP, args[1]
 			} else {
-				spec.TransportConfig.TemplateID = args[1]
+				spec.Transport, spec.TransportConfig.TemplateID = toolset.LocalStdio, args[1]
 			}
 			if bearer != "" {
 				spec.CredentialRefs = []toolset.CredentialRef{{SecretRef: toolset.SecretRef{SecretName: bearer}, Key: "Authorization", Prefix: "Bearer "}}
@@ -113,19 +113,10 @@ func (a *app) checkConnection() *cobra.Command {
 			if err := s.Post(ctx, connectionPath(c, "/health-check"), nil, &checked); err != nil {
 				return err
 			}
-			if err := a.show(checked, func() { printOneConnection(checked["connection"]) }); err != nil || checked["connection"].Status == connections.Healthy {
-				return err
-			}
-			return errShown
+			c = checked["connection"]
+			err := a.show(checked, func() { printOneConnection(c) })
+			return cmp.Or(err, failIf(c.Status != connections.Healthy))
 		})
-}
-
-func fixture() *cobra.Command {
-	c := command(fixtures.Command+" TEMPLATE", "Serve a built-in stdio template", "regate fixture "+fixtures.Echo, func(ctx context.Context, args []string) error {
-		return fixtures.Serve(ctx, args[0], os.Stdin, os.Stdout)
-	})
-	c.Hidden = true
-	return c
 }
 
 // checkNewConnection never quotes a secret's name: it may be the credential itself, typed in its place.
@@ -134,12 +125,15 @@ func (s session) checkNewConnection(ctx context.Context, spec toolset.Connection
 		return fmt.Errorf("the connection %s exists; change it with `regate connection set`, or choose another name", strict.Quote(spec.Name))
 	}
 	secrets, err := list[toolset.Secret](ctx, s, s.path("/secrets"), "secrets")
+	if err != nil {
+		return err
+	}
 	for _, ref := range spec.CredentialRefs {
-		if err == nil && !slices.ContainsFunc(secrets, func(secret toolset.Secret) bool { return secret.Name == ref.SecretName }) {
-			err = fmt.Errorf("the credential for %s must be the name of a stored secret; `regate secret set NAME` stores one, and `regate secret list` shows them", ref.Key)
+		if !slices.ContainsFunc(secrets, func(secret toolset.Secret) bool { return secret.Name == ref.SecretName }) {
+			return fmt.Errorf("the credential for %s must be the name of a stored secret; `regate secret set NAME` stores one, and `regate secret list` shows them", ref.Key)
 		}
 	}
-	return err
+	return nil
 }
 
 func (a *app) connect(ctx context.Context, s session, spec toolset.ConnectionSpec) error {
@@ -155,7 +149,8 @@ func (a *app) connect(ctx context.Context, s session, spec toolset.ConnectionSpe
 	}
 	works := c.Status == connections.Healthy
 	err := a.show(c, func() {
-		if printOneConnection(c); works && !c.Enabled {
+		printOneConnection(c)
+		if works && !c.Enabled {
 			say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)
 		}
 	})

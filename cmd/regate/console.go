@@ -16,17 +16,14 @@ type signInLink struct {
 }
 
 func (a *app) console() *cobra.Command {
-	return command("console", "Print a link that signs a browser in to the console, once", "regate console", func(ctx context.Context, _ []string) error {
-		service, err := a.client()
-		if err != nil {
-			return err
-		}
-		link, err := consoleLink(ctx, service)
-		if err != nil {
-			return err
-		}
-		return a.show(link, func() { say("%s", link.URL) })
-	})
+	return command("console", "Print a link that signs a browser in to the console, once", "regate console",
+		a.withService(func(ctx context.Context, service *client.Client, _ []string) error {
+			link, err := consoleLink(ctx, service)
+			if err != nil {
+				return err
+			}
+			return a.show(link, func() { say("%s", link.URL) })
+		}))
 }
 
 func consoleLink(ctx context.Context, service *client.Client) (signInLink, error) {

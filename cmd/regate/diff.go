@@ -58,7 +58,11 @@ func printDiff(diff review.Diff) {
 		say("Nobody gains or loses anything.")
 	}
 	for _, object := range diff.Objects {
-		say("The %s %s is %s, which %s.", object.Kind, object.Name, object.Change, map[bool]string{true: "may widen access", false: "only narrows"}[object.Widens])
+		effect := "only narrows"
+		if object.Widens {
+			effect = "may widen access"
+		}
+		say("The %s %s is %s, which %s.", object.Kind, object.Name, object.Change, effect)
 	}
 	for _, change := range diff.Changes {
 		say("%s, in %s:", describeAll(change.Agents, "any unlisted agent"), describeAll(change.Projects, "no listed project"))
@@ -68,7 +72,8 @@ func printDiff(diff review.Diff) {
 }
 
 func describeAll(names []string, unlisted string) string {
-	if names = slices.Clone(names); names[0] == review.Unlisted {
+	names = slices.Clone(names)
+	if names[0] == review.Unlisted {
 		names[0] = unlisted
 	}
 	return review.Abridge(names, shownNames)

@@ -33,6 +33,8 @@ const (
 	problem = "problem"
 )
 
+const shortestSafeToken = 20
+
 type check struct {
 	Name    string `json:"name"`
 	Result  string `json:"result"`
@@ -46,7 +48,11 @@ func (c *checks) add(name, result, format string, args ...any) {
 }
 
 func (c *checks) warnOf(name, gap, otherwise string) {
-	c.add(name, map[bool]string{true: fine, false: warning}[gap == ""], "%s", cmp.Or(gap, otherwise))
+	if gap != "" {
+		c.add(name, warning, "%s", gap)
+	} else {
+		c.add(name, fine, "%s", otherwise)
+	}
 }
 
 func (a *app) doctor() *cobra.Command {
@@ -65,10 +71,7 @@ func (a *app) doctor() *cobra.Command {
 		err := a.show(found, func() {
 			table(found, "", "CHECK\tRESULT\tDETAIL", func(c check) []any { return []any{c.Name, c.Result, c.Message} })
 		})
-		if err == nil && slices.ContainsFunc(found, func(c check) bool { return c.Result == problem }) {
-			return errShown
-		}
-		return err
+		return cmp.Or(err, failIf(slices.ContainsFunc(found, func(c check) bool { return c.Result == problem })))
 	})
 	c.Flags().BoolVar(&install, "install", false, "install CodeGraph into the data folder if it is missing")
 	return c
@@ -81,7 +84,11 @@ func (c *checks) codeGraph(ctx context.Context, settings config.Config, install 
 	}
 	switch {
 	case errors.Is(err, codegraph.ErrMissing):
-		c.add("CodeGraph", map[bool]string{true: warning, false: problem}[settings.AutoInstall], "%v", err)
+		result := problem
+		if settings.AutoInstall {
+			result = warning
+		}
+		c.add("CodeGraph", result, "%v", err)
 		if _, err := exec.LookPath("npm"); err != nil {
 			c.add("npm", problem, "%v", codegraph.ErrNoNPM)
 		}
@@ -110,7 +117,7 @@ func (c *checks) host(settings config.Config) {
 	if settings.TLS.CertFile == "" && !config.IsLoopback(cmp.Or(settings.Listen, config.DefaultListen)) {
 		c.add("listen", warning, "%s is plain HTTP beyond this host; set tls, or put a proxy with TLS in front", settings.Listen)
 	}
-	if token, err := folder.OperatorToken(); err == nil && len(token) < 20 {
+	if token, err := folder.OperatorToken(); err == nil && len(token) < shortestSafeToken {
 		c.add("operator's token", warning, "it is short enough to guess; use 32 random characters, or unset %s to have one generated", datadir.TokenVariable)
 	}
 }
@@ -150,7 +157,8 @@ func (c *checks) service(ctx context.Context, folder datadir.Folder) {
 	} else {
 		c.add("service", fine, "ready at %s", service.URL)
 	}
-	if status := (bundles.Status{}); service != nil && service.Get(ctx, "/api/policy/status", &status) == nil && status.LastError != nil {
+	var status bundles.Status
+	if service != nil && service.Get(ctx, "/api/policy/status", &status) == nil && status.LastError != nil {
 		c.add("bundle", problem, "revision %d still serves, because %s", status.Revision, *status.LastError)
 	}
 	for _, company := range companies {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -53,12 +54,6 @@ func (a *app) getGovernance() *cobra.Command {
 	return c
 }
 
-func printYAML(document jsontext.Value) error {
-	text, err := admin.AsYAML(document)
-	fmt.Print(text)
-	return err
-}
-
 func (a *app) setGovernance() *cobra.Command {
 	var ifMatch string
 	c := a.inCompany("set FILE", "Replace the document with a JSON or YAML file, or with stdin for -", "regate governance set --company acme acme.yaml",
@@ -107,14 +102,13 @@ func (a *app) lint() *cobra.Command {
 				return err
 			}
 			err = a.show(findings, func() {
-				if printFindings(findings); len(findings) == 0 {
+				printFindings(findings)
+				if len(findings) == 0 {
 					say("%s: no problem found", args[0])
 				}
 			})
-			if err == nil && slices.ContainsFunc(findings, func(f review.Finding) bool { return strictly || f.Severity == review.Error }) {
-				return errShown
-			}
-			return err
+			fails := func(f review.Finding) bool { return strictly || f.Severity == review.Error }
+			return cmp.Or(err, failIf(slices.ContainsFunc(findings, fails)))
 		}))
 	c.Flags().BoolVar(&strictly, "strict", false, "fail on a warning too")
 	return c
@@ -136,29 +130,4 @@ func printFindings(findings []review.Finding) {
 	for _, finding := range findings {
 		say("%s: %s: %s", finding.Severity, finding.Field, finding.Message)
 	}
-}
-
-func (a *app) settings() *cobra.Command {
-	var layer string
-	get := a.inCompany("get", "Print the settings that hold", "regate settings get --company acme", func(ctx context.Context, s session, _ []string) error {
-		var settings jsontext.Value
-		if err := s.Get(ctx, client.Query(s.path("/settings"), "layer", layer), &settings); err != nil {
-			return err
-		}
-		return printJSON(settings)
-	})
-	get.Flags().StringVar(&layer, "layer", "", "only what the operator, or the company, set")
-	set := a.inCompany("set FILE", "Replace your own layer with a JSON or YAML file, or with stdin for -",
-		"echo 'autoIndex: true' | regate settings set --company acme -", func(ctx context.Context, s session, args []string) error {
-			data, err := a.readDocument(args[0])
-			if err != nil {
-				return err
-			}
-			var settings jsontext.Value
-			if err := s.Call(ctx, http.MethodPut, s.path("/settings"), data, &settings); err != nil {
-				return err
-			}
-			return printJSON(settings)
-		})
-	return group("settings", "Read and write a company's settings", get, set)
 }

@@ -20,6 +20,14 @@ import (
 // errShown ends a command whose output already says what is wrong.
 var errShown = errors.New("failed")
 
+// failIf gives such a command its exit status.
+func failIf(wrong bool) error {
+	if wrong {
+		return errShown
+	}
+	return nil
+}
+
 func main() { os.Exit(run()) }
 
 func run() int {
@@ -57,10 +65,9 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(a.up(), a.serve(), a.mcp(), a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(),
-		a.audit(), a.bundle(), a.policy(), a.paperclip(), a.doctor(), a.console(),
-		a.connection(), a.catalog(), a.secret(), a.profile(), a.rule(), a.approval(), a.runtime(), a.tools(), a.importServers(), fixture())
-	root.AddCommand(a.upkeep()...)
+	root.AddCommand(a.up(), a.serve(), a.mcp(), a.console(), a.doctor(), a.backup(), a.restore())
+	root.AddCommand(a.explain(), a.call(), a.governance(), a.settings(), a.repo(), a.agent(), a.token(), a.audit(), a.bundle(), a.policy(), a.paperclip())
+	root.AddCommand(a.connection(), a.catalog(), a.secret(), a.profile(), a.rule(), a.approval(), a.runtime(), a.tools(), a.importServers(), fixture())
 	explainBuiltIns(root)
 	return root
 }

@@ -6,10 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/regate/regate/internal/admin"
-	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/strict"
 	"github.com/regate/regate/internal/toolset"
 )
@@ -29,9 +26,10 @@ func named[T any](ctx context.Context, s session, route, key, name string, names
 	}
 	var known []string
 	for _, object := range all {
-		if known = append(known, names(object)[0]); slices.Contains(names(object), name) {
+		if slices.Contains(names(object), name) {
 			return object, nil
 		}
+		known = append(known, names(object)[0])
 	}
 	return found, fmt.Errorf("%s is not among the company's %s%s", strict.Quote(name), key, strict.Suggest(name, known))
 }
@@ -46,28 +44,6 @@ func (s session) profile(ctx context.Context, name string) (toolset.Profile, err
 
 func (s session) policy(ctx context.Context, name string) (toolset.Policy, error) {
 	return named(ctx, s, "/tools/policies", "policies", name, func(p toolset.Policy) []string { return []string{p.Name, p.ID} })
-}
-
-// readJSON reads a JSON or YAML file, as JSON.
-func (a *app) readJSON(name string) (jsontext.Value, error) {
-	data, err := a.readDocument(name)
-	if err != nil {
-		return nil, err
-	}
-	value, err := strict.ToJSON(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return value, nil
-}
-
-// readPart reads a document by itself, or from under its key in a bundle's data file.
-func (a *app) readPart(name, key string) ([]byte, error) {
-	whole, err := a.readJSON(name)
-	if part := jsonrpc.Member(whole, key); part != nil {
-		return part, nil
-	}
-	return whole, err
 }
 
 // printDoubts warns of the parts that match nothing, in one object or, with no id, in all.

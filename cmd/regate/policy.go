@@ -47,7 +47,11 @@ func (a *app) testPolicy(ctx context.Context, settings config.Config, folders []
 	own := slices.DeleteFunc(slices.Clone(results), func(result bundles.TestResult) bool { return result.BuiltIn })
 	return errors.Join(err, a.show(results, func() {
 		table(own, "The rules have no tests of their own.", "RESULT\tTEST\tWHERE", func(result bundles.TestResult) []any {
-			return []any{map[bool]string{true: "PASS", false: "FAIL"}[result.Passed], result.Name, result.Location}
+			verdict := "FAIL"
+			if result.Passed {
+				verdict = "PASS"
+			}
+			return []any{verdict, result.Name, result.Location}
 		})
 		if err == nil {
 			say("%d tests passed, %d of them the built-in policy's.", len(results), len(results)-len(own))
@@ -75,7 +79,8 @@ func (a *app) replay() *cobra.Command {
 			var report review.Report
 			stop := meanwhile("Replaying")
 			err = service.Post(ctx, "/api/policy/replay", request, &report)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			err = a.show(report, func() { printReplay(report) })
@@ -108,9 +113,10 @@ func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, setting
 	}
 	if a.company+document+tools != "" {
 		s, err := a.session(ctx)
-		if request.CompanyID = s.company; err != nil {
+		if err != nil {
 			return err
 		}
+		request.CompanyID = s.company
 	}
 	if bundle == "" {
 		return nil

@@ -89,13 +89,17 @@ func table[T any](items []T, none, headings string, row func(T) []any) {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(out, headings)
 	for _, item := range items {
-		var cells []string
-		for _, value := range row(item) {
-			cells = append(cells, cmp.Or(plain(cell(value)), "-"))
-		}
-		_, _ = fmt.Fprintln(out, strings.Join(cells, "\t"))
+		_, _ = fmt.Fprintln(out, joinCells(row(item), "\t"))
 	}
 	_ = out.Flush()
+}
+
+func joinCells(row []any, separator string) string {
+	cells := make([]string, len(row))
+	for i, value := range row {
+		cells[i] = cmp.Or(plain(cell(value)), "-")
+	}
+	return strings.Join(cells, separator)
 }
 
 func cell(value any) string {
@@ -114,45 +118,8 @@ func cell(value any) string {
 
 func isTerminal(file *os.File) bool { return isatty.IsTerminal(file.Fd()) }
 
-// progress is one line on stderr that is rewritten on a terminal, and otherwise printed when its phase changes.
-type progress struct{ phase string }
-
-const barWidth = 24
-
-func (p *progress) update(phase string, percent int) {
-	if isTerminal(os.Stderr) {
-		filled := barWidth * min(max(percent, 0), 100) / 100
-		fmt.Fprintf(os.Stderr, "\r\x1b[K[%s%s] %3d%% %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), percent, plain(phase))
-	} else if phase != p.phase {
-		fmt.Fprintln(os.Stderr, plain(phase))
-	}
-	p.phase = phase
-}
-
-func (p *progress) clear() {
-	if isTerminal(os.Stderr) && p.phase != "" {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
-}
-
-// meanwhile shows a moving bar on a terminal, for long work that cannot say how far it is.
-func meanwhile(phase string) (stop func()) {
-	if !isTerminal(os.Stderr) {
-		return func() {}
-	}
-	done, started := make(chan struct{}), time.Now()
-	go func() {
-		for at := 0; ; at = (at + 1) % (barWidth - 2) {
-			select {
-			case done <- struct{}{}:
-				return
-			case <-time.After(150 * time.Millisecond):
-				fmt.Fprintf(os.Stderr, "\r\x1b[K[%s###%s] %v %s", strings.Repeat("-", at), strings.Repeat("-", barWidth-3-at), time.Since(started).Round(time.Second), phase)
-			}
-		}
-	}()
-	return func() {
-		<-done
-		(&progress{phase}).clear()
-	}
+func printYAML(document jsontext.Value) error {
+	text, err := admin.AsYAML(document)
+	fmt.Print(text)
+	return err
 }

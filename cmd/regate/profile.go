@@ -36,8 +36,10 @@ func (a *app) profile() *cobra.Command {
 			route := client.Query(s.path("/tools/profiles/effective/agents/%s", args[0]), "projectId", actor.ProjectID, "routineId", actor.RoutineID, "issueId", actor.IssueID)
 			return act(ctx, a, s, http.MethodGet, route, nil, func(e admin.Effective) {
 				table(e.ListedToolNames, "This agent sees no other server's tool. `regate explain` says why of each.", "TOOL\tBY DEFAULT", func(name string) []any {
-					_, unattended := slices.BinarySearch(e.WithoutApproval, name)
-					return []any{name, map[bool]string{true: "runs", false: "needs approval"}[unattended]}
+					if _, unattended := slices.BinarySearch(e.WithoutApproval, name); unattended {
+						return []any{name, "runs"}
+					}
+					return []any{name, "needs approval"}
 				})
 			})
 		})
@@ -77,7 +79,10 @@ func (a *app) setProfile() *cobra.Command {
 			if at := slices.IndexFunc(known, func(p toolset.Profile) bool { return p.ProfileKey == args[0] }); at >= 0 {
 				method, route = http.MethodPatch, client.Path("/api/tool-profiles/%s", known[at].ID)
 			}
-			body := map[string]any{"profileKey": args[0], "entries": append(included, excluded...), "defaultAction": map[bool]string{true: "allow", false: "deny"}[everything]}
+			body := map[string]any{"profileKey": args[0], "entries": append(included, excluded...), "defaultAction": "deny"}
+			if everything {
+				body["defaultAction"] = "allow"
+			}
 			return act(ctx, a, s, method, route, body, s.profilePrinter(ctx))
 		})
 	c.Flags().StringArrayVar(&includes, "include", nil, "include the tools that this `selector` picks")

@@ -13,6 +13,8 @@ import (
 	"github.com/regate/regate/server"
 )
 
+const megabyte = 1 << 20
+
 func (a *app) repo() *cobra.Command {
 	list := a.inCompany("list", "Show each bound repository and the state of its index", "regate repo list --company acme",
 		func(ctx context.Context, s session, _ []string) error {
@@ -25,7 +27,8 @@ func (a *app) repo() *cobra.Command {
 	var request admin.IndexRequest
 	build := a.inCompany("index [BINDING] [REPOSITORY]", "Permit repositories to be indexed, and index them now",
 		"regate repo index --company acme web", func(ctx context.Context, s session, args []string) error {
-			if request.ProjectKey = optional(args, 0); len(args) > 1 {
+			request.ProjectKey = optional(args, 0)
+			if len(args) > 1 {
 				request.RepositoryKey = &args[1]
 			}
 			repositories, err := index(ctx, s, request)
@@ -46,7 +49,8 @@ func (a *app) showRepositories(repositories []admin.Repository) error {
 				if r.Progress != nil {
 					r.Message = r.Progress.String()
 				}
-				return []any{path.Join(r.ProjectKey, r.ProjectID), path.Clean(r.RepositoryKey), r.State, r.Files, r.Oversized, r.Views, (r.DiskBytes + 1<<20 - 1) >> 20, r.Message}
+				megabytes := (r.DiskBytes + megabyte - 1) / megabyte
+				return []any{path.Join(r.ProjectKey, r.ProjectID), path.Clean(r.RepositoryKey), r.State, r.Files, r.Oversized, r.Views, megabytes, r.Message}
 			})
 	})
 }

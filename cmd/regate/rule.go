@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/internal/admin"
@@ -95,9 +94,12 @@ func (a *app) addRule(use, short, example string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if spec.PolicyType, spec.Name = args[0], args[len(args)-1]; trusts {
+		if trusts {
 			terms := f.trust.terms()
-			spec.PolicyType, spec.Config.TrustRule = toolset.Trust, &toolset.TrustRule{ApprovalThreshold: terms.ApprovalThreshold, ExpiresAt: terms.ExpiresAt}
+			spec.PolicyType, spec.Name = toolset.Trust, args[0]
+			spec.Config.TrustRule = &toolset.TrustRule{ApprovalThreshold: terms.ApprovalThreshold, ExpiresAt: terms.ExpiresAt}
+		} else {
+			spec.PolicyType, spec.Name = args[0], args[1]
 		}
 		return act(ctx, a, s, http.MethodPost, s.path("/tools/policies"), spec, s.rulePrinter(ctx))
 	})
@@ -128,23 +130,29 @@ func (f *ruleFlags) spec(ctx context.Context, s session) (spec toolset.PolicySpe
 		}
 	}
 	spec.Selectors, spec.Config = toolset.Select(selected), f.config
-	if spec.Config.WindowSeconds = int(f.window.Seconds()); f.limit != 0 {
+	spec.Config.WindowSeconds = int(f.window.Seconds())
+	if f.limit != 0 {
 		spec.Config.Limit = &f.limit
 	}
-	read := func(flag string, words []string, into any) {
-		var object jsontext.Value
-		if err == nil && words != nil {
-			if object, err = parseArguments("", words); err == nil {
-				err = strict.JSON(object, into)
-			}
-			if err != nil {
-				err = fmt.Errorf("--%s: %w", flag, err)
-			}
-		}
+	if err := readFields(f.equals, &spec.Conditions.Arguments.FieldEquals); err != nil {
+		return spec, fmt.Errorf("--equals: %w", err)
 	}
-	read("equals", f.equals, &spec.Conditions.Arguments.FieldEquals)
-	read("matches", f.matches, &spec.Conditions.Arguments.FieldMatches)
-	return spec, err
+	if err := readFields(f.matches, &spec.Conditions.Arguments.FieldMatches); err != nil {
+		return spec, fmt.Errorf("--matches: %w", err)
+	}
+	return spec, nil
+}
+
+// readFields decodes words of the form that `regate call` takes.
+func readFields(words []string, into any) error {
+	if words == nil {
+		return nil
+	}
+	object, err := parseArguments("", words)
+	if err != nil {
+		return err
+	}
+	return strict.JSON(object, into)
 }
 
 func (s session) rulePrinter(ctx context.Context) func(toolset.Policy) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -23,10 +24,7 @@ func (a *app) runtime() *cobra.Command {
 		err := a.show(health, func() {
 			table(health.Alerts, "Nothing needs attention.", "SEVERITY\tALERT\tDETAIL", func(alert admin.Alert) []any { return []any{alert.Severity, alert.Name, alert.Message} })
 		})
-		if err == nil && health.Status == admin.Critical {
-			return errShown
-		}
-		return err
+		return cmp.Or(err, failIf(health.Status == admin.Critical))
 	})
 	control := func(verb, short string) *cobra.Command {
 		return a.inCompany(verb+" SLOT", short, "regate runtime "+verb+" --company acme todo", func(ctx context.Context, s session, args []string) error {

@@ -36,11 +36,7 @@ const firstPollWait = 2 * time.Second
 
 func (a *app) serve() *cobra.Command {
 	return a.withListen(command("serve", "Run the service", "regate serve --data /srv/regate --listen 127.0.0.1:7465 --config regate.yaml",
-		func(ctx context.Context, _ []string) error {
-			settings, err := a.config()
-			if err != nil {
-				return err
-			}
+		a.withConfig(func(ctx context.Context, settings config.Config, _ []string) error {
 			folder, release, err := datadir.Claim(ctx, settings.DataDir)
 			if err != nil {
 				return err
@@ -55,7 +51,7 @@ func (a *app) serve() *cobra.Command {
 				return err
 			}
 			return s.run(ctx)
-		}))
+		})))
 }
 
 func (a *app) withListen(c *cobra.Command) *cobra.Command {
@@ -96,7 +92,7 @@ func startService(ctx context.Context, settings config.Config, folder datadir.Fo
 }
 
 func (s *service) start(draining context.Context, settings config.Config, folder datadir.Folder, listener net.Listener) error {
-	secure, err := tlsOf(settings)
+	secure, err := tlsOf(settings, s.logger)
 	if err != nil {
 		return err
 	}
@@ -119,7 +115,8 @@ func (s *service) start(draining context.Context, settings config.Config, folder
 		return err
 	}
 	options.Loopback = address.IP.IsLoopback()
-	if s.http, listener = newHTTP(options, listener); secure != nil {
+	s.http, listener = newHTTP(options, listener)
+	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
 	go func() { s.failed <- s.http.Serve(listener) }()
@@ -149,7 +146,8 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	if err != nil {
 		return options, err
 	}
-	registry, identities := tenants.NewRegistry(host, db, records), identity.New(db, records, token)
+	registry := tenants.NewRegistry(host, db, records)
+	identities := identity.New(db, records, token)
 	keeper, err := bundles.NewKeeper(draining, settings, db, records, registry, s.logger)
 	if err != nil {
 		return options, err
@@ -158,9 +156,12 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	if err != nil {
 		return options, err
 	}
-	upstreams, requests := connections.New(settings, registry, vault, records, s.logger), &approvals.Store{Vault: vault}
-	polling, sweeping := keeper.Poll(draining, firstPollWait), rates.Sweep(draining, db)
-	s.closers, s.drainTime = append(s.closers, graphs.Close, upstreams.Close, func() { <-polling; <-sweeping }), graphs.Longest()
+	upstreams := connections.New(settings, registry, vault, records, s.logger)
+	requests := &approvals.Store{Vault: vault}
+	polling := keeper.Poll(draining, firstPollWait)
+	sweeping := rates.Sweep(draining, db)
+	s.closers = append(s.closers, graphs.Close, upstreams.Close, func() { <-polling; <-sweeping })
+	s.drainTime = graphs.Longest()
 	calls := &gateway.Gateway{
 		Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Connections: upstreams, Approvals: requests,
 		Settings: settings, Logger: s.logger, Draining: draining,

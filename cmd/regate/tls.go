@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
 	"github.com/regate/regate/internal/client"
@@ -37,21 +38,25 @@ func (c *certificate) load() error {
 }
 
 // tlsOf is nil for a service that speaks plain HTTP.
-func tlsOf(settings config.Config) (*tls.Config, error) {
+func tlsOf(settings config.Config, logger zerolog.Logger) (*tls.Config, error) {
 	if settings.TLS.CertFile == "" {
 		return nil, nil
 	}
 	c := &certificate{files: settings.TLS, folder: datadir.Folder(settings.DataDir)}
-	logger, look, warn := newLogger(), &rate.Sometimes{Interval: time.Second}, &rate.Sometimes{Interval: time.Minute}
-	// HTTP/2 is not offered: the limits count connections, and one of its connections carries many requests.
-	return &tls.Config{NextProtos: []string{"http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if err := c.load(); err != nil {
+		return nil, err
+	}
+	look, warn := &rate.Sometimes{Interval: time.Second}, &rate.Sometimes{Interval: time.Minute}
+	latest := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		look.Do(func() {
 			if err := c.load(); err != nil { // a renewal may be half written
 				warn.Do(func() { logger.Warn().Err(err).Msg("the last good certificate still serves") })
 			}
 		})
 		return c.current.Load(), nil
-	}}, c.load()
+	}
+	// HTTP/2 is not offered: the limits count connections, and one of its connections carries many requests.
+	return &tls.Config{NextProtos: []string{"http/1.1"}, GetCertificate: latest}, nil
 }
 
 // urlOf is where commands on this host find the service.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -17,7 +18,8 @@ func (a *app) tools() *cobra.Command {
 			var document jsontext.Value
 			if err := s.Get(ctx, s.path("/tools/document"), &document); err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return printJSON(document)
 			}
 			return printYAML(document)
@@ -61,9 +63,6 @@ func (a *app) example() *cobra.Command {
 			err := a.show(smoke, func() {
 				table(smoke.Checks, "", "CHECK\tOK\tDETAIL", func(check admin.SmokeCheck) []any { return []any{check.Name, check.OK, check.Message} })
 			})
-			if err == nil && !smoke.OK {
-				return errShown
-			}
-			return err
+			return cmp.Or(err, failIf(!smoke.OK))
 		})
 }

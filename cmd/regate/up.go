@@ -39,10 +39,12 @@ func (a *app) up() *cobra.Command {
 			return fmt.Errorf("%s contains regate's data folder; name the repository itself, or another data folder with --data", dir)
 		}
 		folder, release, err := datadir.Claim(ctx, settings.DataDir)
-		if settings.DataDir = string(folder); errors.Is(err, datadir.ErrInUse) {
+		settings.DataDir = string(folder)
+		if errors.Is(err, datadir.ErrInUse) {
 			say("Using the regate that is already running at %s, as it was started.", folder.Address())
 			return introduce(ctx, settings, dir)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		defer release()

@@ -3,24 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/regate/regate/internal/client"
-	"github.com/regate/regate/internal/datadir"
 	"github.com/regate/regate/internal/governance"
-	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
 )
 
@@ -44,11 +36,17 @@ func bind(ctx context.Context, s session, dir string) (key string, err error) {
 	if err != nil {
 		return "", err
 	}
-	document.Projects, document.Agents = maps.Collect(maps.All(document.Projects)), maps.Collect(maps.All(document.Agents))
+	if document.Projects == nil {
+		document.Projects = map[string]governance.Binding{}
+	}
+	if document.Agents == nil {
+		document.Agents = map[string]governance.Override{}
+	}
 	if document.Projects[key].Path == "" {
 		document.Projects[key] = governance.Binding{ProjectKey: key, Path: dir}
 	}
-	if document.Agents[key] = (governance.Override{ProjectKey: &key}); len(document.Projects) == 1 {
+	document.Agents[key] = governance.Override{ProjectKey: &key}
+	if len(document.Projects) == 1 {
 		document.DefaultProjectKey = &key
 	}
 	if _, err := s.Do(ctx, http.MethodPut, s.path("/governance"), http.Header{"If-Match": header["Etag"]}, document, nil); err != nil {
@@ -59,7 +57,9 @@ func bind(ctx context.Context, s session, dir string) (key string, err error) {
 
 func keyFor(document *governance.Document, dir string) (key string, bound bool) {
 	for key, binding := range governance.InOrder(document.Projects) {
-		if agent, named := document.Agents[key]; binding.Path == dir && (!named || agent.ProjectKey != nil && *agent.ProjectKey == key) {
+		agent, named := document.Agents[key]
+		worksElsewhere := named && (agent.ProjectKey == nil || *agent.ProjectKey != key)
+		if binding.Path == dir && !worksElsewhere {
 			return key, named
 		}
 	}
@@ -89,28 +89,4 @@ func nameAsRoot(ctx context.Context, s session, document *governance.Document, d
 		return s.Call(ctx, http.MethodPut, s.path("/settings"), layer, nil)
 	}
 	return func() error { return put(before) }, put(after)
-}
-
-// agentToken gives each run the same token, which it keeps sealed under the operator's.
-func agentToken(ctx context.Context, s session, folder datadir.Folder, agentID string) (string, error) {
-	key := sha256.Sum256([]byte("regate up\x00" + s.Token))
-	block, err := aes.NewCipher(key[:])
-	if err != nil {
-		return "", err
-	}
-	sealer, err := cipher.NewGCMWithRandomNonce(block)
-	if err != nil {
-		return "", err
-	}
-	file := filepath.Join(string(folder), fmt.Sprintf("up-%.8x.sealed", sha256.Sum256([]byte(agentID))))
-	kept, _ := os.ReadFile(file)
-	sealed, _ := hex.DecodeString(strings.TrimSpace(string(kept)))
-	if token, err := sealer.Open(nil, nil, sealed, nil); err == nil && s.As(string(token)).Get(ctx, "/api/identity", nil) == nil {
-		return string(token), nil
-	}
-	var issued identity.Issued
-	if err := s.Post(ctx, "/api/tokens", identity.TokenRequest{Role: identity.Agent, CompanyID: s.company, AgentID: agentID}, &issued); err != nil {
-		return "", err
-	}
-	return issued.Secret, datadir.WriteLine(file, hex.EncodeToString(sealer.Seal(nil, nil, []byte(issued.Secret), nil)))
 }

@@ -5,26 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
-	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/regate/regate/internal/audit"
 	"github.com/regate/regate/internal/backup"
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/datadir"
-	"github.com/regate/regate/internal/durable"
 	"github.com/regate/regate/internal/secrets"
 	"github.com/regate/regate/internal/store"
-	"github.com/regate/regate/server"
 )
-
-const retentionEvery = 10 * time.Minute
-
-// upkeep is the commands that work on the stored data itself.
-func (a *app) upkeep() []*cobra.Command { return []*cobra.Command{a.backup(), a.restore()} }
 
 func (a *app) backup() *cobra.Command {
 	return command("backup FILE", "Write the whole database to a new file, also while it serves. The secret key is not in it", "regate backup regate.backup --data /srv/regate",
@@ -35,7 +24,8 @@ func (a *app) backup() *cobra.Command {
 			return reading(ctx, settings, func(db *store.DB) error {
 				stop := meanwhile("Backing up")
 				summary, err := backup.Write(ctx, db, args[0], version())
-				if stop(); err != nil {
+				stop()
+				if err != nil {
 					return fmt.Errorf("%s was not written: %w", args[0], err)
 				}
 				return a.show(summary, func() {
@@ -65,7 +55,8 @@ func (a *app) restore() *cobra.Command {
 					}
 					return err
 				})
-				if stop(); err != nil {
+				stop()
+				if err != nil {
 					return err
 				}
 				if keyErr != nil {
@@ -74,51 +65,4 @@ func (a *app) restore() *cobra.Command {
 				return a.show(summary, func() { say("Restored %d rows, as they stood at %s.", summary.Total(), cell(summary.CreatedAt)) })
 			})
 		}))
-}
-
-// keepLog starts the log's checkpoints and retention. stopped is closed after ctx ends.
-func keepLog(ctx context.Context, options *server.Options) (stopped <-chan struct{}, err error) {
-	settings, log := options.Config.Audit, options.Admin.Log
-	signer, err := audit.EnsureSigner(ctx, options.Admin.DB, options.Admin.Approvals.Vault)
-	if err != nil {
-		return nil, err
-	}
-	for key, folder := range map[string]string{"checkpointDir": settings.CheckpointDir, "archiveDir": settings.ArchiveDir} {
-		if folder == "" {
-			continue
-		} else if err := durable.MakeFolder(folder); err != nil {
-			return nil, fmt.Errorf("audit.%s: %w; name a folder that regate may write", key, err)
-		}
-	}
-	var jobs sync.WaitGroup
-	if settings.CheckpointDir != "" {
-		checkpoints := &audit.Checkpointer{Log: log, Signer: signer, Folder: settings.CheckpointDir}
-		jobs.Go(func() {
-			repeat(ctx, time.Duration(settings.CheckpointEvery), checkpoints.Run, options.Logger, "no checkpoint was written")
-		})
-	}
-	if settings.RetentionDays > 0 {
-		retention := audit.Retention{Log: log, Signer: signer, Folder: settings.ArchiveDir, Days: settings.RetentionDays}
-		jobs.Go(func() {
-			repeat(ctx, retentionEvery, retention.Run, options.Logger, "old audit records were not archived")
-		})
-	}
-	done := make(chan struct{})
-	go func() {
-		jobs.Wait()
-		close(done)
-	}()
-	return done, nil
-}
-
-func repeat(ctx context.Context, pause time.Duration, job func(context.Context) error, logger zerolog.Logger, failure string) {
-	for ctx.Err() == nil {
-		if err := job(ctx); err != nil && ctx.Err() == nil {
-			logger.Error().Err(err).Msg(failure)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/durable"
+	"github.com/regate/regate/server"
+)
+
+const retentionEvery = 10 * time.Minute
+
+// keepLog starts the log's checkpoints and retention. stopped is closed after ctx ends.
+func keepLog(ctx context.Context, options *server.Options) (stopped <-chan struct{}, err error) {
+	settings, log := options.Config.Audit, options.Admin.Log
+	signer, err := audit.EnsureSigner(ctx, options.Admin.DB, options.Admin.Approvals.Vault)
+	if err != nil {
+		return nil, err
+	}
+	for key, folder := range map[string]string{"checkpointDir": settings.CheckpointDir, "archiveDir": settings.ArchiveDir} {
+		if folder == "" {
+			continue
+		}
+		if err := durable.MakeFolder(folder); err != nil {
+			return nil, fmt.Errorf("audit.%s: %w; name a folder that regate may write", key, err)
+		}
+	}
+	var jobs sync.WaitGroup
+	if settings.CheckpointDir != "" {
+		checkpoints := &audit.Checkpointer{Log: log, Signer: signer, Folder: settings.CheckpointDir}
+		jobs.Go(func() {
+			repeat(ctx, time.Duration(settings.CheckpointEvery), checkpoints.Run, options.Logger, "no checkpoint was written")
+		})
+	}
+	if settings.RetentionDays > 0 {
+		retention := audit.Retention{Log: log, Signer: signer, Folder: settings.ArchiveDir, Days: settings.RetentionDays}
+		jobs.Go(func() {
+			repeat(ctx, retentionEvery, retention.Run, options.Logger, "old audit records were not archived")
+		})
+	}
+	done := make(chan struct{})
+	go func() {
+		jobs.Wait()
+		close(done)
+	}()
+	return done, nil
+}
+
+func repeat(ctx context.Context, pause time.Duration, job func(context.Context) error, logger zerolog.Logger, failure string) {
+	for ctx.Err() == nil {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			logger.Error().Err(err).Msg(failure)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}

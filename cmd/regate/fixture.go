@@ -1,0 +1,18 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/fixtures"
+)
+
+func fixture() *cobra.Command {
+	c := command(fixtures.Command+" TEMPLATE", "Serve a built-in stdio template", "regate fixture "+fixtures.Echo, func(ctx context.Context, args []string) error {
+		return fixtures.Serve(ctx, args[0], os.Stdin, os.Stdout)
+	})
+	c.Hidden = true
+	return c
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regate/regate/internal/audit"
+	"github.com/regate/regate/internal/client"
+	"github.com/regate/regate/internal/review"
+	"github.com/regate/regate/internal/strict"
+)
+
+// session is a command's connection to one company.
+type session struct {
+	*client.Client
+	company string
+}
+
+// path is a route under the company.
+func (s session) path(rest string, values ...string) string {
+	return client.Path("/api/companies/%s"+rest, append([]string{s.company}, values...)...)
+}
+
+// inCompany is command for those that work on one company of a running service.
+func (a *app) inCompany(use, short, example string, do func(context.Context, session, []string) error) *cobra.Command {
+	return a.withCompany(command(use, short, example, func(ctx context.Context, args []string) error {
+		s, err := a.session(ctx)
+		if err != nil {
+			return err
+		}
+		return do(ctx, s, args)
+	}))
+}
+
+func (a *app) withCompany(c *cobra.Command) *cobra.Command {
+	c.Flags().StringVarP(&a.company, "company", "c", "", "the company's `id` (default: the token's own, or the only one)")
+	return c
+}
+
+// These may name a company that does not exist yet: they make it, or the policy says that it is not configured.
+var takeNewCompanies = []string{
+	"governance set", "governance lint", "governance diff", "settings set", "agent add", "token add", "secret set", "connection add", "connection templates",
+	"profile set", "rule add", "tools apply", "tools diff", "tools example", "import", "call", "explain",
+}
+
+func (a *app) session(ctx context.Context) (session, error) {
+	service, err := a.client()
+	if err != nil {
+		return session{}, err
+	}
+	var companies []string
+	if err := service.Get(ctx, "/api/companies", &companies); err != nil {
+		return session{}, err
+	}
+	switch {
+	case a.company != "":
+		return session{service, a.company}, a.checkCompany(ctx, service, companies)
+	case len(companies) == 0:
+		return session{}, errors.New("there is no company yet; name one with --company")
+	case len(companies) > 1:
+		return session{}, fmt.Errorf("there are %d companies (%s); name one with --company", len(companies), review.Abridge(companies, 5))
+	}
+	return session{service, companies[0]}, nil
+}
+
+// checkCompany keeps a typo from passing for an empty log, a clean replay or a suspension.
+func (a *app) checkCompany(ctx context.Context, service *client.Client, companies []string) error {
+	if slices.Contains(companies, a.company) || a.company == audit.Instance {
+		return nil
+	}
+	if slices.Contains(takeNewCompanies, a.running) {
+		if len(companies) > 0 && !a.json {
+			fmt.Fprintln(os.Stderr, plain(fmt.Sprintf("note: the company %s is new%s", strict.Quote(a.company), strict.Suggest(a.company, companies))))
+		}
+		return nil
+	}
+	var logged []audit.Element
+	if err := service.Get(ctx, client.Query(auditRoute, "companyId", a.company, "limit", "1"), &logged); err != nil {
+		return err
+	}
+	if len(logged) > 0 && strings.HasPrefix(a.running, "audit ") {
+		return nil
+	}
+	return fmt.Errorf("there is no company %s%s", strict.Quote(a.company), strict.Suggest(a.company, companies))
+}

@@ -203,14 +203,13 @@ func (p pair) facts(record gateway.Record) (tenants.Facts, error) {
 		q.Arguments = q.Arguments.With(key, nil)
 	}
 	q.Arguments.Problem = record.ArgumentsProblem
-	then, err := p.was.Scope(q.Actor)
-	if err != nil {
-		return tenants.Facts{}, err
-	}
 	facts, err := p.proposed.Stand(q)
 	facts.Input.Repository = was.Repository
-	if err == nil && facts.Scope.Path != then.Path {
-		facts, err = p.proposed.Gather(q)
+	if err == nil && facts.Tool.IsCodeGraph {
+		var then *tenants.Scope
+		if then, err = p.was.Scope(q.Actor); err == nil && then.Path != facts.Scope.Path {
+			facts, err = p.proposed.Gather(q)
+		}
 	}
 	facts.Input.Circumstances = was.Circumstances
 	if len(p.proposed.Tools().TrustRules) > 0 { // nothing else reads it, and with it no verdict is remembered

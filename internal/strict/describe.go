@@ -60,11 +60,13 @@ func Suggest(typed string, choices []string) string {
 	if len(choices) == 0 || len(typed) > longestQuote {
 		return ""
 	}
-	distance := func(choice string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(choice))
+	distances := make([]int, len(choices))
+	for i, choice := range choices {
+		distances[i] = levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(choice))
 	}
-	nearest := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
-	if len(choices) > 1 && len(choices) <= fewChoices && distance(nearest) > max(len(typed), len(nearest))/2 {
+	least := slices.Min(distances)
+	nearest := choices[slices.Index(distances, least)]
+	if len(choices) > 1 && len(choices) <= fewChoices && least > max(len(typed), len(nearest))/2 {
 		return fmt.Sprintf(" (there are: %s)", strings.Join(choices, ", "))
 	}
 	return fmt.Sprintf(" (did you mean %q?)", nearest)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,9 @@ import (
 	"github.com/regate/regate/policies"
 )
 
+// Each suggestion searches every name, so only the latest mistakes get one.
+const mostSuggestions = 50
+
 // Doubt is a part of a profile or a policy that matches nothing today. It is not refused, because a tool may come later.
 type Doubt struct {
 	ID      string `json:"id"`
@@ -23,75 +27,185 @@ type Doubt struct {
 	Message string `json:"message"`
 }
 
-var jsonTypes = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean"}
-
 // Doubts compares the profiles and the policies with the catalog.
-func (s *Set) Doubts() (doubts []Doubt) {
-	listed := s.Listed()
-	var names []string
-	exact := map[string][]*Entry{}
-	for _, entry := range listed {
-		names = append(names, entry.ToolName)
-		exact[entry.ToolName], exact[entry.ListedName] = append(exact[entry.ToolName], entry), append(exact[entry.ListedName], entry)
-	}
-	slices.Sort(names)
-	pick := func(meta Meta, name, pattern string) []*Entry {
-		if picked := exact[pattern]; picked != nil {
-			return picked
-		}
-		glob := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
-		picked := slices.DeleteFunc(slices.Clone(listed), func(e *Entry) bool {
-			return !glob.MatchString(e.ToolName) && (!strings.Contains(pattern, "__") || !glob.MatchString(e.ListedName))
-		})
-		if len(picked) == 0 {
-			doubts = append(doubts, Doubt{meta.ID, name, fmt.Sprintf("%s matches no tool%s", strict.Quote(pattern), strict.Suggest(pattern, names))})
-		}
-		return picked
-	}
+func (s *Set) Doubts() []Doubt {
+	l := newLinter(s.Listed())
 	for _, profile := range Oldest(s.Profiles) {
 		for _, entry := range profile.Entries {
 			if entry.SelectorType == "tool_name" {
-				pick(profile.Meta, profile.ProfileKey, entry.SelectorValue)
+				l.checkPattern(profile.Meta, profile.ProfileKey, entry.SelectorValue)
 			}
 		}
 	}
 	for _, policy := range s.AllPolicies() {
-		var picked []*Entry
-		for _, pattern := range policy.Selectors.ByDimension()["toolName"] {
-			picked = append(picked, pick(policy.Meta, policy.Name, pattern)...)
+		patterns := policy.Selectors.ByDimension()["toolName"]
+		for _, pattern := range patterns {
+			l.checkPattern(policy.Meta, policy.Name, pattern)
 		}
-		for _, message := range policy.Conditions.Arguments.doubts(picked) {
-			doubts = append(doubts, Doubt{policy.ID, policy.Name, message})
-		}
+		l.checkConditions(policy, patterns)
 	}
-	return doubts
+	l.suggest()
+	return l.doubts
 }
 
-func (c ArgumentConditions) doubts(tools []*Entry) (messages []string) {
-	types := map[string][]string{} // of each argument, in any of the tools
-	for _, entry := range tools {
-		schema := policies.Tools[entry.ID].InputSchema
-		if schema == nil {
-			schema = jsonrpc.Member(entry.Definition, "inputSchema")
-		}
-		var properties map[string]struct {
-			Type any `json:"type"`
-		}
-		_ = json.Unmarshal(jsonrpc.Member(schema, "properties"), &properties) // a schema without them says nothing
-		for name, property := range properties {
-			types[name] = append(types[name], strings.Replace(fmt.Sprint(property.Type), "integer", "number", 1))
+// linter works out what a pattern selects once, however many policies use it.
+type linter struct {
+	listed    []*Entry
+	names     []string
+	selected  map[string][]*Entry      // by name or pattern
+	arguments map[string]argumentTypes // likewise
+
+	doubts []Doubt
+	typos  []typo
+}
+
+// typo is a doubt that may be a mistyped name.
+type typo struct {
+	doubt     int // its index
+	writtenAt time.Time
+	typed     string
+	choices   func() []string
+}
+
+func newLinter(listed []*Entry) *linter {
+	l := &linter{listed: listed, selected: map[string][]*Entry{}, arguments: map[string]argumentTypes{}}
+	for _, entry := range listed {
+		l.names = append(l.names, entry.ToolName)
+		l.selected[entry.ToolName] = append(l.selected[entry.ToolName], entry)
+		if entry.ListedName != entry.ToolName {
+			l.selected[entry.ListedName] = append(l.selected[entry.ListedName], entry)
 		}
 	}
-	for _, field := range slices.Sorted(slices.Values(c.Fields())) {
-		if name := Segments(field)[0]; len(types) > 0 && types[name] == nil {
-			messages = append(messages, fmt.Sprintf("its tools have no argument %s%s", strict.Quote(name), strict.Suggest(name, slices.Sorted(maps.Keys(types)))))
+	l.names = sortedSet(l.names)
+	return l
+}
+
+func (l *linter) tools(pattern string) []*Entry {
+	tools, known := l.selected[pattern]
+	if known || !strings.Contains(pattern, "*") {
+		return tools
+	}
+	glob := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
+	for _, entry := range l.listed {
+		if glob.MatchString(entry.ToolName) || strings.Contains(pattern, "__") && glob.MatchString(entry.ListedName) {
+			tools = append(tools, entry)
 		}
 	}
-	for field, value := range governance.InOrder(c.FieldEquals) {
-		given, wanted := jsonTypes[value.Kind()], types[field]
-		if given != "" && wanted != nil && !slices.ContainsFunc(wanted, func(kind string) bool { return strings.Contains(kind, given) || kind == "<nil>" }) {
-			messages = append(messages, fmt.Sprintf("%s is a %s, which never equals the %s %s", field, wanted[0], given, value))
+	l.selected[pattern] = tools
+	return tools
+}
+
+func (l *linter) checkPattern(owner Meta, name, pattern string) {
+	if len(l.tools(pattern)) == 0 {
+		l.add(owner, name, "%s matches no tool", strict.Quote(pattern))
+		l.mayBeTypo(owner, pattern, func() []string { return l.names })
+	}
+}
+
+func (l *linter) checkConditions(policy *Policy, patterns []string) {
+	conditions := policy.Conditions.Arguments
+	fields := sortedSet(conditions.Fields())
+	if len(fields) == 0 {
+		return
+	}
+	var all anyOf
+	for _, pattern := range patterns {
+		if types := l.argumentsOf(pattern); len(types) > 0 {
+			all = append(all, types)
 		}
 	}
-	return messages
+	if len(all) == 0 {
+		return
+	}
+	for _, field := range fields {
+		if argument := Segments(field)[0]; all.types(argument) == nil {
+			l.add(policy.Meta, policy.Name, "its tools have no argument %s", strict.Quote(argument))
+			l.mayBeTypo(policy.Meta, argument, all.names)
+		}
+	}
+	for field, value := range governance.InOrder(conditions.FieldEquals) {
+		given, wanted := jsonTypes[value.Kind()], all.types(field)
+		admits := func(kind string) bool { return kind == anyType || strings.Contains(kind, given) }
+		if given != "" && wanted != nil && !slices.ContainsFunc(wanted, admits) {
+			l.add(policy.Meta, policy.Name, "%s is a %s, which never equals the %s %s", field, slices.Min(wanted), given, value)
+		}
+	}
+}
+
+func (l *linter) add(owner Meta, name, format string, args ...any) {
+	l.doubts = append(l.doubts, Doubt{ID: owner.ID, Name: name, Message: fmt.Sprintf(format, args...)})
+}
+
+// mayBeTypo offers the last doubt for a suggestion.
+func (l *linter) mayBeTypo(owner Meta, typed string, choices func() []string) {
+	l.typos = append(l.typos, typo{doubt: len(l.doubts) - 1, writtenAt: owner.UpdatedAt, typed: typed, choices: choices})
+}
+
+func (l *linter) suggest() {
+	slices.SortStableFunc(l.typos, func(a, b typo) int { return b.writtenAt.Compare(a.writtenAt) })
+	for _, t := range l.typos[:min(len(l.typos), mostSuggestions)] {
+		l.doubts[t.doubt].Message += strict.Suggest(t.typed, t.choices())
+	}
+}
+
+// anyType is the type of an argument whose schema gives none.
+const anyType = ""
+
+var jsonTypes = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean"}
+
+// argumentTypes holds the types that each argument has in some tools.
+type argumentTypes map[string][]string
+
+func (l *linter) argumentsOf(pattern string) argumentTypes {
+	types, known := l.arguments[pattern]
+	if !known {
+		types = argumentTypes{}
+		for _, entry := range l.tools(pattern) {
+			types.add(entry)
+		}
+		l.arguments[pattern] = types
+	}
+	return types
+}
+
+func (types argumentTypes) add(entry *Entry) {
+	schema := policies.Tools[entry.ID].InputSchema
+	if schema == nil {
+		schema = jsonrpc.Member(entry.Definition, "inputSchema")
+	}
+	var properties map[string]struct {
+		Type any `json:"type"`
+	}
+	_ = json.Unmarshal(jsonrpc.Member(schema, "properties"), &properties) // a schema without them says nothing
+	for name, property := range properties {
+		kind := anyType
+		if property.Type != nil {
+			kind = strings.Replace(fmt.Sprint(property.Type), "integer", "number", 1)
+		}
+		if !slices.Contains(types[name], kind) {
+			types[name] = append(types[name], kind)
+		}
+	}
+}
+
+// anyOf is the arguments of each of a policy's patterns.
+type anyOf []argumentTypes
+
+func (all anyOf) types(argument string) (kinds []string) {
+	for _, types := range all {
+		kinds = append(kinds, types[argument]...)
+	}
+	return kinds
+}
+
+func (all anyOf) names() (names []string) {
+	for _, types := range all {
+		names = slices.AppendSeq(names, maps.Keys(types))
+	}
+	return sortedSet(names)
+}
+
+func sortedSet(items []string) []string {
+	slices.Sort(items)
+	return slices.Compact(items)
 }

@@ -72,7 +72,9 @@ func (a *answers) share(ctx context.Context, q question, start func(context.Cont
 	if !joined {
 		start(wanted, func(answer Answer, err error) {
 			f.answer, f.err = answer, err
-			a.close(q, f)
+			a.mu.Lock()
+			a.forget(q, f)
+			a.mu.Unlock()
 			close(f.done)
 		})
 	}
@@ -86,20 +88,19 @@ func (a *answers) share(ctx context.Context, q question, start func(context.Cont
 	}
 }
 
-func (a *answers) close(q question, f *flight) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.flights[q] == f {
-		delete(a.flights, q)
-	}
-}
-
 func (a *answers) leave(q question, f *flight) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if f.waiters--; f.waiters == 0 {
-		if f.abandon(); a.flights[q] == f {
-			delete(a.flights, q)
-		}
+	f.waiters--
+	if f.waiters == 0 {
+		f.abandon()
+		a.forget(q, f)
+	}
+}
+
+// forget lets nobody else join a flight. It needs the lock.
+func (a *answers) forget(q question, f *flight) {
+	if a.flights[q] == f {
+		delete(a.flights, q)
 	}
 }

@@ -26,6 +26,8 @@ const (
 	concurrentBuilds = 2
 	// A failed build is reported for this long before a call starts another.
 	buildRetryWait = 10 * time.Second
+	// So much of a failed indexer's output goes into the log.
+	keptLines = 8
 )
 
 // Progress is how far a build is.
@@ -58,6 +60,16 @@ func (b *build) finished() bool {
 	}
 }
 
+// wait returns how the build ended.
+func (b *build) wait(ctx context.Context) error {
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // builders hands out the right to build.
 type builders struct {
 	all       *semaphore.Weighted
@@ -75,6 +87,50 @@ func (b *builders) enter(ctx context.Context, company string) (leave func(), err
 		return nil, err
 	}
 	return func() { b.all.Release(1); own.Release(1) }, nil
+}
+
+// Index starts the target's build, unless its index is ready. wait returns how the build ended.
+func (s *Service) Index(target *Target, rebuild bool) (wait func(context.Context) error) {
+	for _, other := range s.views.list(target.company) {
+		if folder, status := other.status(); folder == target.checkout && (rebuild || status.State == Failed) {
+			other.forgetIndex()
+		}
+	}
+	v := s.views.acquire(target)
+	defer s.views.release(v)
+	if b := s.buildOf(v); b != nil {
+		return b.wait
+	}
+	return func(context.Context) error { return nil }
+}
+
+// forgetIndex makes the view's next use build it anew, unless that is under way.
+func (v *view) forgetIndex() {
+	v.mu.Lock()
+	if v.build != nil && v.build.finished() {
+		v.build = nil
+	}
+	building := v.build != nil
+	v.mu.Unlock()
+	if !building {
+		_ = v.markUnusable() // the build tries again, and reports it
+	}
+}
+
+var errStillIndexing = errors.New("the build goes on")
+
+// awaitIndex waits briefly for a build, and then says how far it is.
+func (s *Service) awaitIndex(ctx context.Context, v *view) error {
+	b := s.buildOf(v)
+	if b == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, s.limits.IndexWait.Duration(), errStillIndexing)
+	defer cancel()
+	if err := b.wait(ctx); !errors.Is(err, errStillIndexing) {
+		return err
+	}
+	return refusal.New(refusal.Indexing, "the repository is being indexed (%s); ask again shortly", b.progress.Load()).After(2 * time.Second)
 }
 
 // buildOf returns the view's build, which it starts if need be, or nil if the index is ready.
@@ -97,7 +153,8 @@ func (v *view) currentBuild() (b *build, isNew bool) {
 	case last != nil && last.err != nil && time.Since(last.ended) < buildRetryWait:
 		return last, false
 	}
-	v.build, v.marker = &build{done: make(chan struct{})}, marker{Checkout: v.mirror.Source}
+	v.marker = marker{Checkout: v.mirror.Source}
+	v.build = &build{done: make(chan struct{})}
 	v.build.progress.Store(&Progress{Phase: "waiting for another build"})
 	return v.build, true
 }
@@ -106,7 +163,8 @@ func (s *Service) runBuild(v *view, b *build) {
 	defer close(b.done)
 	started := time.Now()
 	err := s.index(v, b)
-	if b.ended = time.Now(); err == nil {
+	b.ended = time.Now()
+	if err == nil {
 		s.logger.Info().Str("companyId", v.company).Int("files", v.mirror.Stats().Files).Dur("durationMs", time.Since(started)).Msg("indexed")
 		return
 	}
@@ -178,12 +236,14 @@ func runIndexer(ctx context.Context, spec process.Spec, b *build) error {
 	defer indexer.Stop()
 	defer context.AfterFunc(ctx, indexer.Stop)()
 
-	var lastLines [8]string
-	for lines, count := bufio.NewScanner(indexer.Stdout), 0; lines.Scan(); count++ {
-		lastLines[count%len(lastLines)] = lines.Text()
+	var lastLines []string
+	lines := bufio.NewScanner(indexer.Stdout)
+	for lines.Scan() {
+		lastLines = append(lastLines, lines.Text())
+		lastLines = lastLines[max(0, len(lastLines)-keptLines):]
 		if match := progressLine.FindStringSubmatch(lines.Text()); match != nil {
 			percent, _ := strconv.Atoi(match[2])
-			b.progress.Store(&Progress{cmp.Or(match[1], b.progress.Load().Phase), percent})
+			b.progress.Store(&Progress{Phase: cmp.Or(match[1], b.progress.Load().Phase), Percent: percent})
 		}
 	}
 	_, _ = io.Copy(io.Discard, indexer.Stdout)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,9 +35,10 @@ func (c *catalog) viewsIn(name string) map[string]*view {
 	views, known := c.companies[name]
 	if !known {
 		views = map[string]*view{}
+		company := strings.TrimSuffix(name, filepath.Ext(name))
 		entries, _ := os.ReadDir(filepath.Join(c.folder, name))
 		for _, entry := range entries {
-			views[entry.Name()] = openView(name[:len(name)-len(filepath.Ext(name))], filepath.Join(c.folder, name, entry.Name()))
+			views[entry.Name()] = openView(company, filepath.Join(c.folder, name, entry.Name()))
 		}
 		c.companies[name] = views
 	}
@@ -80,7 +82,8 @@ func (c *catalog) retain(v *view) {
 func (c *catalog) release(v *view) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	v.users, v.lastUsed = v.users-1, time.Now()
+	v.users--
+	v.lastUsed = time.Now()
 }
 
 // reserve lets a view grow, at the cost of the company's longest unused ones.
@@ -94,7 +97,8 @@ func (c *catalog) reserve(v *view, bytes int64) error {
 		if other == v {
 			continue
 		}
-		if total += other.bytes.Load(); other.users > 0 {
+		total += other.bytes.Load()
+		if other.users > 0 {
 			pinned += other.bytes.Load()
 		} else {
 			unused = append(unused, other)

@@ -70,9 +70,10 @@ func (s *Service) Ask(ctx context.Context, target *Target, tool string, argument
 	v := s.views.acquire(target)
 	defer s.views.release(v)
 
-	answer, err := s.ask(ctx, v, asked, question{tool: tool, arguments: string(arguments)})
+	q := question{tool: tool, arguments: string(arguments)}
+	answer, err := s.ask(ctx, v, asked, q)
 	if errors.Is(err, errBadIndex) { // and so it is now being rebuilt
-		answer, err = s.ask(ctx, v, asked, question{tool: tool, arguments: string(arguments)})
+		answer, err = s.ask(ctx, v, asked, q)
 	}
 	switch {
 	case err == nil:
@@ -102,22 +103,6 @@ func (s *Service) ask(ctx context.Context, v *view, asked time.Time, q question)
 	})
 }
 
-// awaitIndex waits briefly for a build, and then says how far it is.
-func (s *Service) awaitIndex(ctx context.Context, v *view) error {
-	b := s.buildOf(v)
-	if b == nil {
-		return nil
-	}
-	select {
-	case <-b.done:
-		return b.err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(s.limits.IndexWait.Duration()):
-		return refusal.New(refusal.Indexing, "the repository is being indexed (%s); ask again shortly", b.progress.Load()).After(2 * time.Second)
-	}
-}
-
 // refresh levels the copy and the index with the checkout. Once begun, it outlives its caller.
 func (s *Service) refresh(ctx context.Context, v *view, asked time.Time) (uint64, error) {
 	if err := v.turns.Acquire(ctx, workers); err != nil {
@@ -143,7 +128,8 @@ func (s *Service) sync(v *view, asked time.Time) error {
 	ctx, cancel := s.indexTime()
 	defer cancel()
 	generation, changed, err := v.mirror.Refresh(ctx, asked)
-	if v.generation = generation; err != nil || changed == nil {
+	v.generation = generation
+	if err != nil || changed == nil {
 		return err
 	}
 	// A process that starts later catches up by itself.
@@ -170,7 +156,9 @@ func (s *Service) detach(v *view, work func()) {
 }
 
 func (s *Service) collect() {
-	for every := max(min(s.limits.ViewRetention.Duration(), s.limits.ProcessIdle.Duration())/2, 100*time.Millisecond); ; {
+	soonest := min(s.limits.ViewRetention.Duration(), s.limits.ProcessIdle.Duration())
+	every := max(soonest/2, 100*time.Millisecond)
+	for {
 		select {
 		case <-time.After(every):
 			s.views.collect()

@@ -62,7 +62,8 @@ func (l *launcher) runtime(ctx context.Context) (Runtime, error) {
 		return l.found, nil
 	}
 	var err error
-	if l.found, err = Find(l.settings); errors.Is(err, ErrMissing) && l.settings.AutoInstall {
+	l.found, err = Find(l.settings)
+	if errors.Is(err, ErrMissing) && l.settings.AutoInstall {
 		l.found, err = Install(ctx, l.settings)
 	}
 	if err != nil {

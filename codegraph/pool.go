@@ -160,10 +160,9 @@ func (p *pool) makeRoom(v *view) *slot {
 		go p.run(s)
 		return s
 	}
-	slots := slices.SortedFunc(maps.Values(p.slots), func(a, b *slot) int {
-		return cmp.Or(min(a.users, 1)-min(b.users, 1), p.held(b.view.company)-p.held(a.view.company), a.lastUsed.Compare(b.lastUsed))
-	})
-	switch victim := slots[0]; {
+	slots := slices.Collect(maps.Values(p.slots))
+	victim := slices.MinFunc(slots, p.evictionOrder)
+	switch {
 	case slices.ContainsFunc(slots, func(s *slot) bool { return s.life.Err() != nil }): // room is on its way
 	case victim.users == 0 || p.held(victim.view.company) > p.held(v.company)+1:
 		victim.stop(errEvicted)
@@ -171,6 +170,15 @@ func (p *pool) makeRoom(v *view) *slot {
 		victim.draining = true
 	}
 	return nil
+}
+
+// evictionOrder puts the idle first, then the company that holds the most, then the longest unused.
+func (p *pool) evictionOrder(a, b *slot) int {
+	return cmp.Or(
+		cmp.Compare(min(a.users, 1), min(b.users, 1)),
+		cmp.Compare(p.held(b.view.company), p.held(a.view.company)),
+		a.lastUsed.Compare(b.lastUsed),
+	)
 }
 
 func (p *pool) run(s *slot) {
@@ -213,7 +221,8 @@ func (p *pool) supervise(s *slot) {
 func (p *pool) release(s *slot) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.users, s.lastUsed = s.users-1, time.Now()
+	s.users--
+	s.lastUsed = time.Now()
 	if s.draining && s.users == 0 {
 		s.stop(errEvicted)
 	}
@@ -235,3 +244,14 @@ func (p *pool) stopWhere(matches func(*view) bool) int {
 }
 
 func (p *pool) stopView(v *view) { p.stopWhere(func(other *view) bool { return other == v }) }
+
+// Load is how full the pool and the cache are.
+type Load struct{ Processes, Waiting, CachedBytes int }
+
+// Load returns it as it is now.
+func (s *Service) Load() Load {
+	cached := int(s.answers.cache.WeightedSize())
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	return Load{Processes: len(s.pool.slots), Waiting: len(s.pool.waiting), CachedBytes: cached}
+}

@@ -25,10 +25,12 @@ func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error
 		return Answer{}, err
 	}
 	defer v.turns.Release(1)
-	if q.generation = v.generation; q.generation == 0 {
+	if v.generation == 0 {
 		return Answer{}, errBadIndex
 	}
-	for failures := 0; ; {
+	q.generation = v.generation
+	failures := 0
+	for {
 		raw, err := s.attempt(ctx, v, q)
 		_, explained := errors.AsType[*refusal.Error](err)
 		switch {
@@ -42,10 +44,11 @@ func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error
 			return Answer{}, errBadIndex
 		case explained || ctx.Err() != nil:
 			return Answer{}, err
-		case errors.Is(err, errEvicted) || errors.Is(err, errRunaway): // no fault of this query
+		case wasStoppedByUs(err): // no fault of this query
 		default:
 			s.logger.Warn().Err(err).Str("companyId", v.company).Str("tool", q.tool).Msg("CodeGraph failed, and restarts")
-			if failures++; failures == mostAttempts {
+			failures++
+			if failures == mostAttempts {
 				return Answer{}, err
 			}
 		}
@@ -61,9 +64,11 @@ func (s *Service) attempt(ctx context.Context, v *view, q question) (result, err
 
 	// Of two queries that run out of time together, one may only have been held up by the other.
 	own := &runaway{}
-	defer time.AfterFunc(s.limits.CallTimeout.Duration(), func() { slot.stop(own) }).Stop()
+	timer := time.AfterFunc(s.limits.CallTimeout.Duration(), func() { slot.stop(own) })
+	defer timer.Stop()
 	raw, err := slot.server.call(slot.life, q.tool, jsontext.Value(q.arguments))
-	switch _, explained := errors.AsType[*refusal.Error](err); {
+	_, explained := errors.AsType[*refusal.Error](err)
+	switch {
 	case err == nil:
 		v.crashes.Store(0)
 		return raw, nil
@@ -78,10 +83,14 @@ func (s *Service) attempt(ctx context.Context, v *view, q question) (result, err
 	if stopper, _ := errors.AsType[*runaway](cause); stopper == own {
 		return raw, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d), and was stopped; ask a narrower question", q.tool, s.limits.CallTimeout)
 	}
-	if !errors.Is(cause, errEvicted) && !errors.Is(cause, errRunaway) {
+	if !wasStoppedByUs(cause) {
 		v.crashes.Add(1)
 	}
 	return raw, cause
+}
+
+func wasStoppedByUs(cause error) bool {
+	return errors.Is(cause, errEvicted) || errors.Is(cause, errRunaway)
 }
 
 // runaway is errRunaway with an identity.

@@ -59,7 +59,12 @@ func (l *launcher) startServer(ctx context.Context, v *view) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{stdio, strings.NewReplacer(v.filesFolder()+"/", "", v.filesFolder(), ".", v.folder, ".", runtime.Folder, "codegraph")}
+	s := &server{Stdio: stdio, hostPaths: strings.NewReplacer(
+		v.filesFolder()+"/", "",
+		v.filesFolder(), ".",
+		v.folder, ".",
+		runtime.Folder, "codegraph",
+	)}
 	if err := s.open(ctx); err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("%w; its output: %s", err, s.Stderr())

@@ -83,7 +83,8 @@ func pathsIn(text string) (candidates []string) {
 		}
 		// A path ends in an extension before one of these, and starts after a like one.
 		for end := 1; end <= len(line); end++ {
-			if end < len(line) && !strings.ContainsRune(":`*), \n", rune(line[end])) || !endsInExtension(line[:end]) {
+			atBoundary := end == len(line) || strings.ContainsRune(":`*), \n", rune(line[end]))
+			if !atBoundary || !endsInExtension(line[:end]) {
 				continue
 			}
 			for start := end - 1; start >= max(0, end-longestMention) && line[start] != '`'; start-- {
@@ -105,7 +106,7 @@ func endsInExtension(text string) bool {
 func WithNote(answer jsontext.Value, note string) jsontext.Value {
 	var noted result
 	_ = json.Unmarshal(answer, &noted, jsonrpc.Lenient) // shape encoded it
-	noted.Content = append(noted.Content, content{"text", note})
+	noted.Content = append(noted.Content, content{Type: "text", Text: note})
 	encoded, _ := json.Marshal(noted, jsonrpc.Lenient)
 	return encoded
 }

@@ -1,7 +1,6 @@
 package codegraph
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -49,7 +48,8 @@ func (s *Service) Statuses(company string) map[string]Status {
 		if one.State == Ready && one.Files >= all.Files {
 			all.Stats, all.IndexedAt = one.Stats, one.IndexedAt
 		}
-		all.Views, all.DiskBytes = all.Views+1, all.DiskBytes+v.bytes.Load()
+		all.Views++
+		all.DiskBytes += v.bytes.Load()
 		statuses[folder] = all
 	}
 	return statuses
@@ -68,40 +68,4 @@ func (v *view) status() (folder string, status Status) {
 		status.State, status.Error = Failed, refusal.From(b.err)
 	}
 	return v.marker.Checkout, status
-}
-
-// Index starts the target's build, unless its index is ready. wait returns how the build ended.
-func (s *Service) Index(target *Target, rebuild bool) (wait func(context.Context) error) {
-	for _, other := range s.views.list(target.company) {
-		if folder, status := other.status(); folder == target.checkout && (rebuild || status.State == Failed) {
-			other.forgetIndex()
-		}
-	}
-	v := s.views.acquire(target)
-	defer s.views.release(v)
-	b := s.buildOf(v)
-	return func(ctx context.Context) error {
-		if b == nil {
-			return nil
-		}
-		select {
-		case <-b.done:
-			return b.err
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// forgetIndex makes the view's next use build it anew, unless that is under way.
-func (v *view) forgetIndex() {
-	v.mu.Lock()
-	if v.build != nil && v.build.finished() {
-		v.build = nil
-	}
-	building := v.build != nil
-	v.mu.Unlock()
-	if !building {
-		_ = v.markUnusable() // the build tries again, and reports it
-	}
 }

@@ -35,14 +35,16 @@ func Repositories(folder string) []string {
 
 // Named returns the key of the checkout or worktree that a caller names in a bound folder.
 func Named(folder, name string) (key string, found bool) {
-	if key = path.Clean(name); key == "." {
+	key = path.Clean(name)
+	if key == "." {
 		return "", Repositories(folder)[0] == ""
 	}
 	if !filepath.IsLocal(key) {
 		return "", false
 	}
 	for part := range strings.SplitSeq(key, "/") {
-		if folder = filepath.Join(folder, part); neverCopied(part) || kindOf(folder) != fs.ModeDir {
+		folder = filepath.Join(folder, part)
+		if neverCopied(part) || kindOf(folder) != fs.ModeDir {
 			return "", false
 		}
 	}

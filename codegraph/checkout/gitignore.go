@@ -38,12 +38,7 @@ var toGlob = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, 
 func parseIgnore(file []byte) (rules ignoreRules) {
 	text, _ := strict.Text(file)
 	for line := range strings.Lines(string(text)) {
-		line = strings.TrimRight(line, "\r\n")
-		trimmed := strings.TrimRight(line, " ")
-		if escapes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); escapes%2 == 1 && trimmed != line {
-			trimmed += " "
-		}
-		line = trimmed
+		line = withoutTrailingSpaces(strings.TrimRight(line, "\r\n"))
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -61,6 +56,16 @@ func parseIgnore(file []byte) (rules ignoreRules) {
 		}
 	}
 	return rules
+}
+
+// withoutTrailingSpaces keeps one that is escaped.
+func withoutTrailingSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
+	if backslashes%2 == 1 && trimmed != line {
+		return trimmed + " "
+	}
+	return trimmed
 }
 
 var escapeOrStars = regexp.MustCompile(`(\\.)|(\*)+`)
@@ -120,7 +125,7 @@ func outerIgnores(folder string) (found []outerIgnore) {
 	for above := folder; root != "" && above != root; {
 		above = filepath.Dir(above)
 		if text := readRegular(filepath.Join(above, ignoreName), largestIgnoreFile); text != nil {
-			found = append(found, outerIgnore{strings.TrimPrefix(folder[len(above):], "/"), string(text)})
+			found = append(found, outerIgnore{prefix: strings.TrimPrefix(folder[len(above):], "/"), text: string(text)})
 		}
 	}
 	return found

@@ -121,10 +121,18 @@ func (m *Mirror) stale(before time.Time) bool {
 	if err != nil || !os.SameFile(info, m.rootInfo) || !slices.Equal(m.outer, outerIgnores(m.Source)) {
 		m.root.relist = true
 	}
-	if m.watcher == nil && !m.scannedAt.After(before) || m.watcher != nil && m.watcher.drain(m.note) {
+	if m.mayHaveMissed(before) {
 		m.root.relist = true
 	}
 	return m.root.relist || m.root.dirty != nil
+}
+
+// mayHaveMissed notes the queued events, and reports whether a save before a time could be missing from them.
+func (m *Mirror) mayHaveMissed(before time.Time) bool {
+	if m.watcher == nil {
+		return !m.scannedAt.After(before)
+	}
+	return m.watcher.drain(m.note)
 }
 
 // note marks what an event names. A build that writes ignored files costs nothing more.
@@ -137,20 +145,24 @@ func (m *Mirror) note(watch int, name string, isFolder bool) {
 		f.relist = true
 	case name == ".git" && !isFolder: // it may have become a worktree, or ceased to be one
 	case m.admits(f, name, isFolder):
-		f.mark(name, true)
+		f.mark(name)
+		f.dirty[name] = true
 	default:
 		return
 	}
 	for ; f.parent != nil; f = f.parent {
-		f.parent.mark(path.Base(f.path), false)
+		f.parent.mark(path.Base(f.path))
 	}
 }
 
-func (f *folder) mark(name string, direct bool) {
+// mark has a name looked at again.
+func (f *folder) mark(name string) {
 	if f.dirty == nil {
 		f.dirty = map[string]bool{}
 	}
-	f.dirty[name] = f.dirty[name] || direct
+	if _, marked := f.dirty[name]; !marked {
+		f.dirty[name] = false
+	}
 }
 
 // Refresh brings the copy up to date, and returns the paths that changed in it.
@@ -165,7 +177,8 @@ func (m *Mirror) Refresh(ctx context.Context, before time.Time) (generation uint
 		}
 		m.scannedAt = started
 	}
-	if changed, m.changed = m.changed, nil; changed != nil {
+	changed, m.changed = m.changed, nil
+	if changed != nil {
 		m.generation = generations.Add(1)
 	}
 	m.published.Store(new(m.stats))
@@ -198,7 +211,8 @@ func (m *Mirror) enter(source *os.Root) error {
 		return err
 	}
 	if outer := outerIgnores(m.Source); !slices.Equal(outer, m.outer) {
-		m.outer, m.outerRules, m.root.relist = outer, nil, true
+		m.root.relist = true
+		m.outer, m.outerRules = outer, nil
 		for _, above := range outer {
 			m.outerRules = append(m.outerRules, parseIgnore([]byte(above.text)))
 		}
@@ -230,16 +244,15 @@ func (m *Mirror) admits(f *folder, name string, isFolder bool) bool {
 func (m *Mirror) Among(paths []string) []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.DeleteFunc(paths, func(name string) bool {
-		f := m.root
-		for first, rest, more := strings.Cut(name, "/"); more; first, rest, more = strings.Cut(rest, "/") {
-			if f, name = f.folders[first], rest; f == nil {
-				return true
-			}
-		}
-		known, ok := f.files[name]
-		return !ok || known.state != copied
-	})
+	return slices.DeleteFunc(paths, func(name string) bool { return !m.root.holds(name) })
+}
+
+func (f *folder) holds(name string) bool {
+	if first, rest, nested := strings.Cut(name, "/"); nested {
+		return f.folders[first] != nil && f.folders[first].holds(rest)
+	}
+	known, ok := f.files[name]
+	return ok && known.state == copied
 }
 
 // Stats describes the copy as of the last Refresh, without waiting for one in progress.

@@ -63,7 +63,7 @@ type stamp struct {
 func stampOf(info fs.FileInfo) stamp {
 	raw, _ := info.Sys().(*syscall.Stat_t)
 	if changed := changeTime(raw); time.Since(changed) > timeGranularity {
-		return stamp{raw.Ino, changed.UnixNano()}
+		return stamp{inode: raw.Ino, changed: changed.UnixNano()}
 	}
 	return stamp{}
 }

@@ -29,7 +29,7 @@ func (m *Mirror) syncFolder(ctx context.Context, f *folder, source *os.Root) err
 	}
 	f.dirty, f.relist = nil, false
 	for name, hadEvent := range names {
-		if err := ctx.Err(); err != nil {
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if err := m.syncEntry(ctx, f, source, name, hadEvent, relist); err != nil {
@@ -114,7 +114,8 @@ func (m *Mirror) syncEntry(ctx context.Context, f *folder, source *os.Root, name
 	default:
 		err = m.syncFile(f, source, name, info, hadEvent)
 	}
-	if _, inCopy := errors.AsType[copyError](err); err == nil || inCopy || ctx.Err() != nil || isExhaustion(err) {
+	_, inCopy := errors.AsType[copyError](err)
+	if err == nil || inCopy || ctx.Err() != nil || isExhaustion(err) {
 		return err
 	}
 	// The entry changed under us, and has a new event queued; or we may not read it.

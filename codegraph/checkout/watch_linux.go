@@ -67,10 +67,13 @@ func (w *watcher) drain(changed func(watch int, name string, isFolder bool)) (lo
 			return lost || !errors.Is(err, unix.EAGAIN)
 		}
 		for events := w.buffer[:n]; len(events) > 0; {
-			watch, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
+			// An event is four words, then its name: the watch, the mask, a cookie and the name's length.
+			watch := int32(binary.NativeEndian.Uint32(events))
+			mask := binary.NativeEndian.Uint32(events[4:])
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
+			name := bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")
 			lost = lost || mask&(unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) != 0
-			changed(int(watch), string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")), mask&unix.IN_ISDIR != 0)
+			changed(int(watch), string(name), mask&unix.IN_ISDIR != 0)
 			events = events[end:]
 		}
 	}

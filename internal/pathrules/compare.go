@@ -29,10 +29,11 @@ func (m *Matcher) LoosenedIn(other *Matcher) (patterns []string) {
 
 // exceededBy is empty if one of the other lists stays inside this one.
 func (list allowList) exceededBy(others []allowList) []string {
-	fewest := []string{anything}
-	if len(list.outside(allowList{List{Patterns: fewest}, []pattern{allowance(anything)}})) == 0 {
+	unlimited := allowList{List: List{Patterns: []string{anything}}, patterns: []pattern{allowance(anything)}}
+	if len(list.outside(unlimited)) == 0 {
 		return nil
 	}
+	fewest := unlimited.Patterns
 	for i, other := range others {
 		if extra := list.outside(other); i == 0 || len(extra) < len(fewest) {
 			fewest = extra

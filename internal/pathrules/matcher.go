@@ -80,7 +80,7 @@ func (m *Matcher) denied(name string, test func(pattern, string) bool) *Hider {
 		from := path.Clean(path.Join(anchor, name))
 		for _, p := range m.deny {
 			if (p.anchored || i == 0) && test(p, from) {
-				return &Hider{p.list.Scope, p.list.Rule, p.written}
+				return &Hider{Scope: p.list.Scope, Rule: p.list.Rule, Pattern: p.written}
 			}
 		}
 	}

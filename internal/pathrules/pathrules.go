@@ -69,7 +69,8 @@ func isInvisible(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicod
 func tooCostly(pattern string) bool {
 	alternatives := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		if alternatives *= 1 + strings.Count(group, ","); alternatives > mostAlternatives {
+		alternatives *= 1 + strings.Count(group, ",")
+		if alternatives > mostAlternatives {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -38,12 +39,13 @@ func SandboxGap() string {
 
 func startConfined(child *exec.Cmd, spec Spec) error {
 	config := landlock.V11.BestEffort()
-	rules := append(allow(spec.Read, landlock.RODirs, landlock.ROFiles), allow(neededToStart, landlock.RODirs, landlock.ROFiles)...)
-	rules = append(rules, allow(append([]string{os.DevNull}, spec.Write...), movableDirs, landlock.RWFiles)...)
+	readable := slices.Concat(spec.Read, neededToStart)
+	writable := slices.Concat(spec.Write, []string{os.DevNull})
 	if spec.Network {
 		config.HandledAccessNet = 0
-		rules = append(rules, allow(neededForNetwork, landlock.RODirs, landlock.ROFiles)...)
+		readable = append(readable, neededForNetwork...)
 	}
+	rules := slices.Concat(allow(readable, landlock.RODirs, landlock.ROFiles), allow(writable, movableDirs, landlock.RWFiles))
 	ruleset, flags, err := config.NewRulesetFD(rules...)
 	if err != nil {
 		return fmt.Errorf("build the sandbox: %w", err)

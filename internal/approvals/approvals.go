@@ -123,29 +123,37 @@ func CountPending(ctx context.Context, from store.Reader, company, agentID strin
 // List returns a company's requests before an id, newest first, with their arguments. An empty status is any.
 func (s *Store) List(ctx context.Context, company, status, before string, limit int) ([]*Request, error) {
 	where, args := "company = $1 AND ($2 = '' OR id < $2)", []any{company, before}
-	switch now := time.Now().UnixMilli(); status {
+	now := time.Now().UnixMilli()
+	switch status {
 	case "":
 	case Expired:
-		where, args = where+" AND status IN ('pending', 'approved') AND expires_at <= $3", append(args, now)
+		where += " AND status IN ('pending', 'approved') AND expires_at <= $3"
+		args = append(args, now)
 	case Pending, Approved:
-		where, args = where+" AND status = $3 AND expires_at > $4", append(args, status, now)
+		where += " AND status = $3 AND expires_at > $4"
+		args = append(args, status, now)
 	case Rejected, Executed:
-		where, args = where+" AND status = $3", append(args, status)
+		where += " AND status = $3"
+		args = append(args, status)
 	default:
 		return nil, refusal.New(refusal.InvalidRequest, "status is %s; use pending, approved, rejected, executed or expired", strict.Quote(status))
 	}
 	requests, err := find(ctx, s.Vault.DB, fmt.Sprintf("%s ORDER BY id DESC LIMIT %d", where, limit), args...)
+	if err != nil {
+		return nil, err
+	}
 	for _, request := range requests {
-		if err == nil {
-			err = s.Unseal(ctx, request)
+		if err := s.Unseal(ctx, request); err != nil {
+			return requests, err
 		}
 	}
-	return requests, err
+	return requests, nil
 }
 
 // Unseal fills in the arguments. It fails if the stored request no longer is the one that they were sealed to.
 func (s *Store) Unseal(ctx context.Context, r *Request) (err error) {
-	if r.SignedArguments, err = s.Vault.Get(ctx, r.CompanyID, r.sealedAs()); err == nil && r.SignedArguments == nil {
+	r.SignedArguments, err = s.Vault.Get(ctx, r.CompanyID, r.sealedAs())
+	if err == nil && r.SignedArguments == nil {
 		err = fmt.Errorf("action request %s does not match its signed arguments", r.ID)
 	}
 	return err
@@ -166,29 +174,35 @@ func (s *Store) Save(tx *store.Tx, r Request) error {
 	if err != nil {
 		return err
 	}
-	tx.OnCommit(func() { close(s.nextChange(true)) })
+	tx.OnCommit(s.announce)
 	return tx.Exec(`INSERT INTO action_requests (id, company, agent_id, call_hash, status, expires_at, body) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (id) DO UPDATE SET status = $5, expires_at = $6, body = $7`,
 		r.ID, r.CompanyID, r.AgentID, r.hash(), r.Status, r.ExpiresAt.UnixMilli(), string(body))
 }
 
-func (s *Store) nextChange(renew bool) chan struct{} {
+// nextChange is closed when a request is next saved.
+func (s *Store) nextChange() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.changed == nil {
 		s.changed = make(chan struct{})
 	}
-	changed := s.changed
-	if renew {
+	return s.changed
+}
+
+func (s *Store) announce() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed != nil {
+		close(s.changed)
 		s.changed = nil
 	}
-	return changed
 }
 
 // Await reports whether a request ceased to be pending before ctx ended.
 func (s *Store) Await(ctx context.Context, id string) bool {
 	for {
-		changed := s.nextChange(false)
+		changed := s.nextChange()
 		if request, _ := Find(ctx, s.Vault.DB, id); request != nil && request.Status != Pending {
 			return true
 		}

@@ -1,4 +1,4 @@
-// Package governance holds a company's documents: their types, validation and lint.
+// Package governance holds a company's documents: their types and their validation.
 package governance
 
 import (

@@ -110,7 +110,9 @@ func found(err *json.SemanticError) string {
 	if len(err.JSONValue) > 0 {
 		return fmt.Sprintf("%.*s", longestQuote, err.JSONValue)
 	}
-	return map[jsontext.Kind]string{
-		'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "a list",
-	}[err.JSONKind]
+	return kindNames[err.JSONKind]
+}
+
+var kindNames = map[jsontext.Kind]string{
+	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "a list",
 }

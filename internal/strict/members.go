@@ -32,13 +32,14 @@ func Walk(object []byte, read func(c *Cursor, name string) error) error {
 		cursors.Put(c)
 	}()
 	seen := map[string]bool{}
-	if _, err := c.Object(func(name string) error {
+	_, err := c.Object(func(name string) error {
 		if seen[name] {
 			return at("", "duplicate key %s; keep one of the two", Quote(name))
 		}
 		seen[name] = true
 		return read(c, name)
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if len(bytes.TrimLeft(object[c.Offset():], " \t\r\n")) > 0 {
@@ -81,11 +82,14 @@ func (c *Cursor) Object(read func(name string) error) (jsontext.Value, error) {
 	if token, err := c.in.ReadToken(); err != nil || token.Kind() != '{' {
 		return nil, errors.New("must be a JSON object")
 	}
-	for start := c.Offset() - 1; ; {
+	start := c.Offset() - 1
+	for {
 		token, err := c.in.ReadToken()
 		if err != nil {
 			return nil, describe(err)
-		} else if end := c.Offset(); token.Kind() == '}' {
+		}
+		if token.Kind() == '}' {
+			end := c.Offset()
 			return c.data[start:end:end], nil
 		}
 		if err := read(token.String()); err != nil {

@@ -21,6 +21,9 @@ func JSON(data []byte, out any) error {
 	return describe(json.Unmarshal(data, out, json.RejectUnknownMembers(true)))
 }
 
+// JSONIgnoringUnknown is JSON for a standard that has receivers ignore the keys that they do not know.
+func JSONIgnoringUnknown(data []byte, out any) error { return describe(json.Unmarshal(data, out)) }
+
 // String is JSON for a value that is known to be well-formed, and spares a plain string the decoder.
 func String(value jsontext.Value, out *string) error {
 	if value.Kind() == '"' && bytes.IndexByte(value, '\\') < 0 && utf8.Valid(value) {

@@ -40,7 +40,7 @@ func yamlToJSON(text []byte) (jsontext.Value, error) {
 	}
 
 	var out bytes.Buffer
-	writer := yamlWriter{jsontext.NewEncoder(&out), len(text)*aliasGrowth + aliasHeadroom}
+	writer := yamlWriter{out: jsontext.NewEncoder(&out), budget: len(text)*aliasGrowth + aliasHeadroom}
 	if err := writer.write(root.Content[0]); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,8 @@ type yamlWriter struct {
 }
 
 func (w *yamlWriter) spend(node *yaml.Node, depth int) error {
-	if w.budget -= 1 + len(node.Value); w.budget < 0 || depth > deepestYAML {
+	w.budget -= 1 + len(node.Value)
+	if w.budget < 0 || depth > deepestYAML {
 		return fmt.Errorf("line %d: the document is too large or too deep once its aliases are expanded", node.Line)
 	}
 	return nil

@@ -92,7 +92,8 @@ func ListedName(key, tool string) string {
 		return name
 	}
 	name = notInName.ReplaceAllString(name, "_")
-	return fmt.Sprintf("%.*s_%.4x", longestListedName-9, name, sha256.Sum256([]byte(tool)))
+	suffix := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(tool)))
+	return fmt.Sprintf("%.*s%s", longestListedName-len(suffix), name, suffix)
 }
 
 // Discovery is what a refresh changes.
@@ -112,6 +113,7 @@ func (s *Set) Discover(c *Connection, definitions []jsontext.Value, instructions
 	if known {
 		d.Catalog = *before
 	}
+	// The first catalog is accepted as it stands, by enabling the connection.
 	first := !known || !before.Reviewed && !c.Enabled
 	d.Catalog.Reviewed = d.Catalog.Reviewed || c.Enabled
 	d.noteInstructions(strings.TrimSpace(instructions), first)
@@ -128,7 +130,8 @@ func (s *Set) Discover(c *Connection, definitions []jsontext.Value, instructions
 		d.note(s.Entries[entry.ID], entry, first)
 	}
 	for _, old := range s.EntriesOf(c.ID) {
-		if gone := *old; !offered[old.ListedName] && !old.Removed {
+		if !offered[old.ListedName] && !old.Removed {
+			gone := *old
 			gone.Meta, gone.Removed = old.Touched(), true
 			d.Changed = append(d.Changed, &gone)
 		}
@@ -141,14 +144,16 @@ func (d *Discovery) noteInstructions(text string, first bool) {
 	case first || text == "" || text == d.Catalog.Instructions:
 		d.Catalog.Instructions, d.Catalog.PendingInstructions = text, ""
 	case text != d.Catalog.PendingInstructions:
-		d.Catalog.PendingInstructions, d.Quarantined = text, append(d.Quarantined, "(instructions)")
+		d.Catalog.PendingInstructions = text
+		d.Quarantined = append(d.Quarantined, "(instructions)")
 	}
 }
 
 func (d *Discovery) note(old, entry *Entry, first bool) {
 	switch {
 	case old != nil && old.DefinitionHash == entry.DefinitionHash:
-		if back := *old; old.Removed {
+		if old.Removed {
+			back := *old
 			back.Meta, back.Removed = old.Touched(), false
 			d.Changed = append(d.Changed, &back)
 		}
@@ -161,14 +166,16 @@ func (d *Discovery) note(old, entry *Entry, first bool) {
 	if entry.InferredRisk == Destructive && entry.Status == Active {
 		entry.Status, entry.QuarantineReason = Quarantined, "destructive"
 	}
-	if d.Changed = append(d.Changed, entry); entry.Status == Quarantined {
+	d.Changed = append(d.Changed, entry)
+	if entry.Status == Quarantined {
 		d.Quarantined = append(d.Quarantined, entry.ToolName)
 	}
 }
 
 // inherit keeps what an admin decided only where it is the stricter choice.
 func (e *Entry) inherit(old *Entry, first bool) {
-	if e.Meta, e.Reviewed = old.Touched(), old.Reviewed; old.Status == Active {
+	e.Meta, e.Reviewed = old.Touched(), old.Reviewed
+	if old.Status == Active {
 		e.Reviewed = old.Definition
 	}
 	if old.RiskLevel != old.InferredRisk && slices.Index(Risks, old.RiskLevel) > slices.Index(Risks, e.RiskLevel) {
@@ -241,11 +248,10 @@ func changes(field string, before, after jsontext.Value) (all []Change) {
 		if slices.Equal(before, after) {
 			return nil
 		}
-		return []Change{{strings.TrimPrefix(field, "."), before, after}}
+		return []Change{{Field: strings.TrimPrefix(field, "."), Before: before, After: after}}
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range sortedSet(keys) {
 		all = append(all, changes(field+"."+key, old[key], next[key])...)
 	}
 	return all

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -38,8 +39,9 @@ func KeyOf(name string) string {
 
 // FreeKey is KeyOf, with a number if another connection has that.
 func (s *Set) FreeKey(name string) string {
-	key := KeyOf(name)
-	for n, base := 2, key; key == CodeGraph || s.ConnectionByKey(key) != nil; n++ {
+	base := KeyOf(name)
+	key := base
+	for n := 2; key == CodeGraph || s.ConnectionByKey(key) != nil; n++ {
 		key = fmt.Sprintf("%s-%d", KeyOf(base[:min(len(base), longestKey-5)]), n)
 	}
 	return key
@@ -50,10 +52,15 @@ func (c *ConnectionSpec) Check(found *governance.Problems, known *Set) {
 	if c.Transport == "mcp_remote" { // Paperclip's own name for it
 		c.Transport = RemoteHTTP
 	}
-	c.Status = cmp.Or(c.Status, map[bool]string{true: Active, false: Draft}[c.Enabled])
+	if c.Enabled {
+		c.Status = cmp.Or(c.Status, Active)
+	} else {
+		c.Status = cmp.Or(c.Status, Draft)
+	}
 	found.Name("name", c.Name)
 	found.OneOf("transport", c.Transport, RemoteHTTP, LocalStdio)
-	if found.OneOf("status", c.Status, Draft, Active, Disabled, Archived); c.Enabled && c.Status != Active {
+	found.OneOf("status", c.Status, Draft, Active, Disabled, Archived)
+	if c.Enabled && c.Status != Active {
 		found.Add("status", "is %s, but enabled is true; set both, or only one", c.Status)
 	}
 	if c.ApplicationID != "" && known.Applications[c.ApplicationID] == nil {
@@ -68,7 +75,8 @@ func (c *ConnectionSpec) Check(found *governance.Problems, known *Set) {
 		CheckURL(found, "transportConfig.url", config.URL)
 	}
 	for _, header := range c.TransportConfig.Headers {
-		if checkHeader(found, "transportConfig.headers", header.Name, header.Value); redact.IsCredentialName(header.Name) {
+		checkHeader(found, "transportConfig.headers", header.Name, header.Value)
+		if redact.IsCredentialName(header.Name) {
 			found.Add("transportConfig.headers", "%s is a credential; store it as a secret, and name that in credentialRefs", strict.Quote(header.Name))
 		}
 	}
@@ -76,29 +84,30 @@ func (c *ConnectionSpec) Check(found *governance.Problems, known *Set) {
 }
 
 func (c *ConnectionSpec) checkCredentials(found *governance.Problems, known *Set) {
-	places := map[[2]string]bool{}
+	placements := []string{InHeader, InQuery}
+	if c.Transport == LocalStdio {
+		placements = []string{InEnv}
+	}
+	type use struct{ agentID, place string }
+	taken := map[use]bool{}
 	for i := range c.CredentialRefs {
 		ref, field := &c.CredentialRefs[i], fmt.Sprintf("credentialRefs.%d", i)
 		ref.Key = cmp.Or(ref.Key, ref.Name)
-		if known.CheckSecret(found, field, ref.SecretRef); c.Transport == LocalStdio {
-			ref.Placement = cmp.Or(ref.Placement, InEnv)
-			found.OneOf(field+".placement", ref.Placement, InEnv)
-		} else {
-			ref.Placement = cmp.Or(ref.Placement, InHeader)
-			found.OneOf(field+".placement", ref.Placement, InHeader, InQuery)
-		}
-		switch place := [2]string{ref.AgentID, ref.place()}; {
+		ref.Placement = cmp.Or(ref.Placement, placements[0])
+		known.CheckSecret(found, field, ref.SecretRef)
+		found.OneOf(field+".placement", ref.Placement, placements...)
+		switch {
 		case ref.Placement == InHeader:
 			checkHeader(found, field+".key", ref.Key, ref.Prefix)
-			fallthrough
-		case ref.Placement == InQuery && ref.Key != "", variableName.MatchString(ref.Key):
-			if places[place] {
-				found.Add(field+".key", "%s is set twice; keep one", strict.Quote(ref.Key))
-			}
-			places[place] = true
-		default:
+		case ref.Key == "", ref.Placement != InQuery && !variableName.MatchString(ref.Key):
 			found.Add(field+".key", "is %s; name the variable or the parameter", strict.Quote(ref.Key))
+			continue
 		}
+		this := use{ref.AgentID, ref.place()}
+		if taken[this] {
+			found.Add(field+".key", "%s is set twice; keep one", strict.Quote(ref.Key))
+		}
+		taken[this] = true
 	}
 	if c.OAuth != nil {
 		c.OAuth.check(found, known)
@@ -169,7 +178,8 @@ func (p *Profile) Check(found *governance.Problems, known *Set) {
 	p.Entries, p.Bindings = slices.Clone(p.Entries), slices.Clone(p.Bindings)
 	for i := range p.Entries {
 		entry := &p.Entries[i]
-		if entry.check(found, fmt.Sprintf("entries.%d", i), known); ProfileOf(entry.ID) != p.ID {
+		entry.check(found, fmt.Sprintf("entries.%d", i), known)
+		if ProfileOf(entry.ID) != p.ID {
 			entry.ID = p.ID + "_" + strings.ToLower(rand.Text()[:8])
 		}
 	}
@@ -189,7 +199,8 @@ func (e *ProfileEntry) check(found *governance.Problems, field string, known *Se
 		"application": e.ApplicationID, "connection": e.ConnectionID, "catalog_entry": e.CatalogEntryID, "tool_name": e.ToolName, "risk_level": e.RiskLevel,
 	}
 	value := cmp.Or(typed[e.SelectorType], e.SelectorValue)
-	if delete(typed, e.SelectorType); typed["application"]+typed["connection"]+typed["catalog_entry"]+typed["tool_name"]+typed["risk_level"] != "" {
+	maps.DeleteFunc(typed, func(selectorType, set string) bool { return selectorType == e.SelectorType || set == "" })
+	if len(typed) > 0 {
 		found.Add(field, "has a field of another selectorType than %s, which would be ignored; make it an entry of its own", strict.Quote(e.SelectorType))
 	}
 	*e = ProfileEntry{ID: e.ID, SelectorType: e.SelectorType, SelectorValue: value, Effect: cmp.Or(e.Effect, "include")}

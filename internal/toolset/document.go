@@ -2,7 +2,6 @@ package toolset
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,32 +34,42 @@ func Parse(data []byte) (*Document, error) {
 
 // Export leaves out archived connections, the catalog's review and the trust rules: those are records of acts.
 func (s *Set) Export() *Document {
-	d := &Document{map[string]ApplicationSpec{}, map[string]ConnectionSpec{}, map[string]ProfileSpec{}, map[string]PolicySpec{}}
+	d := &Document{
+		Applications: map[string]ApplicationSpec{}, Connections: map[string]ConnectionSpec{},
+		Profiles: map[string]ProfileSpec{}, Policies: map[string]PolicySpec{},
+	}
 	for _, application := range s.Applications {
 		spec := application.ApplicationSpec
 		spec.Name = ""
 		d.Applications[application.Name] = spec
 	}
 	for _, c := range s.Connections {
-		if spec := c.ConnectionSpec; c.Status != Archived {
-			spec.ApplicationID, spec.Status = s.nameOf("applicationId", spec.ApplicationID), ""
-			spec.mapSecrets(func(ref SecretRef) SecretRef {
-				if secret := s.Secret(ref); secret != nil {
-					return SecretRef{SecretName: secret.Name}
-				}
-				return SecretRef{SecretName: cmp.Or(ref.SecretName, ref.SecretID)}
-			})
-			d.Connections[c.Key] = spec
+		if c.Status == Archived {
+			continue
 		}
+		spec := c.ConnectionSpec
+		spec.Status = ""
+		spec.ApplicationID = s.nameOf("applicationId", spec.ApplicationID)
+		spec.CredentialRefs = slices.Clone(spec.CredentialRefs)
+		for i, ref := range spec.CredentialRefs {
+			spec.CredentialRefs[i].SecretRef = s.secretByName(ref.SecretRef)
+		}
+		if spec.OAuth != nil {
+			spec.OAuth = new(*spec.OAuth)
+			spec.OAuth.SecretRef = s.secretByName(spec.OAuth.SecretRef)
+		}
+		d.Connections[c.Key] = spec
 	}
 	for _, profile := range s.Profiles {
 		spec := profile.ProfileSpec
-		spec.ProfileKey, spec.Entries = "", mapEntries(spec.Entries, s.nameOf)
+		spec.ProfileKey = ""
+		spec.Entries = mapEntries(spec.Entries, s.nameOf)
 		d.Profiles[profile.ProfileKey] = spec
 	}
 	for _, policy := range s.Policies {
 		spec := policy.PolicySpec
-		spec.Name, spec.Selectors = "", mapSelectors(spec.Selectors, s.nameOf)
+		spec.Name = ""
+		spec.Selectors = mapSelectors(spec.Selectors, s.nameOf)
 		d.Policies[policy.Name] = spec
 	}
 	return d
@@ -84,23 +93,20 @@ func (s *Set) nameOf(dimension, id string) string {
 	return id
 }
 
-func (c *ConnectionSpec) mapSecrets(change func(SecretRef) SecretRef) {
-	c.CredentialRefs = slices.Clone(c.CredentialRefs)
-	for i, ref := range c.CredentialRefs {
-		c.CredentialRefs[i].SecretRef = change(ref.SecretRef)
+func (s *Set) secretByName(ref SecretRef) SecretRef {
+	if secret := s.Secret(ref); secret != nil {
+		return SecretRef{SecretName: secret.Name}
 	}
-	if c.OAuth != nil {
-		c.OAuth = new(*c.OAuth)
-		c.OAuth.SecretRef = change(c.OAuth.SecretRef)
-	}
+	return SecretRef{SecretName: cmp.Or(ref.SecretName, ref.SecretID)}
 }
 
 func mapEntries(entries []ProfileEntry, change func(dimension, value string) string) []ProfileEntry {
 	entries = slices.Clone(entries)
 	for i := range entries {
 		e := &entries[i]
+		e.ID = ""
 		for _, value := range []*string{&e.SelectorValue, &e.ApplicationID, &e.ConnectionID, &e.CatalogEntryID} {
-			if e.ID = ""; *value != "" {
+			if *value != "" {
 				*value = change(selectorDimensions[e.SelectorType], *value)
 			}
 		}
@@ -127,23 +133,31 @@ func mapSelectors(selectors Selectors, change func(dimension, value string) stri
 // the same name keeps its id; fresh gives one to any other. The catalog, secrets and trust rules stay.
 func (s Set) With(d *Document, fresh func(Collection, string) Meta) (Set, error) {
 	old, found := s, &governance.Problems{}
-	s.Applications, s.Connections, s.Profiles, s.Policies = map[string]*Application{}, map[string]*Connection{}, map[string]*Profile{}, map[string]*Policy{}
+
+	s.Applications = map[string]*Application{}
+	applications := byName(old.Applications, func(a *Application) string { return a.Name })
 	for name, spec := range governance.InOrder(d.Applications) {
 		spec.Name = name
 		found.Name("applications", name)
-		meta := metaOf(Find(old.Applications, func(a *Application) bool { return a.Name == name }), fresh(Applications, name))
+		meta := metaOf(applications[name], fresh(Applications, name))
 		s.Applications[meta.ID] = &Application{meta, spec}
 	}
+
+	s.Connections = map[string]*Connection{}
 	for key, spec := range governance.InOrder(d.Connections) {
 		c := &Connection{Meta: metaOf(old.ConnectionByKey(key), fresh(Connections, key)), Key: key, ConnectionSpec: spec}
 		if KeyOf(key) != key || key == CodeGraph {
 			found.Add("connections", "%s cannot be a key; use %q", strict.Quote(key), (&Set{}).FreeKey(key))
 		}
-		c.Name, c.ApplicationID, c.CredentialRefs = cmp.Or(c.Name, key), s.idOf("applicationId", c.ApplicationID), slices.Clone(c.CredentialRefs)
+		c.Name = cmp.Or(c.Name, key)
+		c.ApplicationID = s.idOf("applicationId", c.ApplicationID)
+		c.CredentialRefs = slices.Clone(c.CredentialRefs)
 		found.Within("connections."+key, func(inner *governance.Problems) { c.Check(inner, &s) })
 		s.Connections[c.ID] = c
 	}
-	profiles, policies := byName(old.Profiles, func(p *Profile) string { return p.ProfileKey }), byName(old.Policies, func(p *Policy) string { return p.Name })
+
+	s.Profiles = map[string]*Profile{}
+	profiles := byName(old.Profiles, func(p *Profile) string { return p.ProfileKey })
 	for key, spec := range governance.InOrder(d.Profiles) {
 		p := &Profile{metaOf(profiles[key], fresh(Profiles, key)), spec}
 		p.ProfileKey, p.Entries = key, mapEntries(p.Entries, s.idOf)
@@ -151,9 +165,13 @@ func (s Set) With(d *Document, fresh func(Collection, string) Meta) (Set, error)
 		found.Within("profiles."+key, func(inner *governance.Problems) { p.Check(inner, &s) })
 		s.Profiles[p.ID] = p
 	}
+
+	s.Policies = map[string]*Policy{}
+	policies := byName(old.Policies, func(p *Policy) string { return p.Name })
 	for name, spec := range governance.InOrder(d.Policies) {
 		p := &Policy{metaOf(policies[name], fresh(Policies, name)), spec}
-		if p.Name, p.Selectors = name, mapSelectors(p.Selectors, s.idOf); p.PolicyType == Trust {
+		p.Name, p.Selectors = name, mapSelectors(p.Selectors, s.idOf)
+		if p.PolicyType == Trust {
 			found.Add("policies."+name, "is a trust rule, which an admin must write as an act of its own; use `regate rule trust`")
 		}
 		found.Within("policies."+name, func(inner *governance.Problems) { p.Check(inner, &s) })
@@ -164,15 +182,17 @@ func (s Set) With(d *Document, fresh func(Collection, string) Meta) (Set, error)
 
 func (p *Profile) keepEntryIDs(old *Profile) {
 	for i := range p.Entries {
-		if p.Entries[i].ID = p.ID + "_" + DerivedID(p.ID, strconv.Itoa(i))[:8]; old != nil && i < len(old.Entries) {
+		if old != nil && i < len(old.Entries) {
 			p.Entries[i].ID = old.Entries[i].ID
+		} else {
+			p.Entries[i].ID = p.ID + "_" + DerivedID(p.ID, strconv.Itoa(i))[:8]
 		}
 	}
 }
 
 func byName[T any](objects map[string]*T, name func(*T) string) map[string]*T {
 	named := map[string]*T{}
-	for object := range maps.Values(objects) {
+	for _, object := range objects {
 		named[name(object)] = object
 	}
 	return named
@@ -185,18 +205,21 @@ func metaOf[T interface{ meta() Meta }](old *T, otherwise Meta) Meta {
 	return (*old).meta()
 }
 
-// idOf leaves a name that it does not know, for Check to refuse.
+// idOf leaves a name that it does not know, for Check to refuse. It notes each
+// promised tool on its connection, so it is only for the set that With is making.
 func (s *Set) idOf(dimension, name string) string {
-	key, tool, _ := strings.Cut(name, "/")
 	switch dimension {
 	case "applicationId":
 		return metaOf(Find(s.Applications, func(a *Application) bool { return a.Name == name }), Meta{ID: name}).ID
 	case "connectionId":
 		return metaOf(s.ConnectionByKey(name), Meta{ID: name}).ID
 	case "catalogEntryId":
+		key, tool, _ := strings.Cut(name, "/")
 		if c := s.ConnectionByKey(key); c != nil && tool != "" {
 			id := DerivedID(c.ID, tool)
-			c.Promised = maps.Collect(maps.All(c.Promised))
+			if c.Promised == nil {
+				c.Promised = map[string]string{}
+			}
 			c.Promised[id] = tool
 			return id
 		}

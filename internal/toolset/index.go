@@ -113,11 +113,14 @@ func (s *Set) Index() *Index {
 func (index *Index) addEntry(e *Entry, c *Connection) {
 	application := CodeGraph
 	if c != nil {
-		if application = c.ApplicationID; e.Status == Active {
+		application = c.ApplicationID
+		if e.Status == Active {
 			index.Connections[c.ID].Active = append(index.Connections[c.ID].Active, e.ListedName)
 		}
 	}
-	index.Entries[e.ListedName] = indexedEntry{e.ID, e.ToolName, e.ConnectionID, application, e.RiskLevel, e.Status, e.DefinitionHash}
+	index.Entries[e.ListedName] = indexedEntry{
+		ID: e.ID, Name: e.ToolName, ConnectionID: e.ConnectionID, ApplicationID: application, Risk: e.RiskLevel, Status: e.Status, Hash: e.DefinitionHash,
+	}
 	for selector, value := range map[string]string{
 		"application": application, "connection": e.ConnectionID, "catalog_entry": e.ID, "tool_name": e.ToolName, "risk_level": e.RiskLevel,
 	} {
@@ -132,7 +135,7 @@ func (index *Index) addProfiles(s *Set) {
 	}
 	var all []bound
 	for _, p := range Oldest(s.Profiles) {
-		index.Profiles[p.ID] = indexedProfile{p.ProfileKey, p.DefaultAction, p.Entries}
+		index.Profiles[p.ID] = indexedProfile{Key: p.ProfileKey, DefaultAction: p.DefaultAction, Entries: p.Entries}
 		for _, binding := range p.Bindings {
 			all = append(all, bound{binding, p.ID})
 		}
@@ -146,15 +149,17 @@ func (index *Index) addProfiles(s *Set) {
 func (index *Index) addPolicies(all []*Policy) {
 	longest := map[string]int{}
 	for _, p := range all {
-		counter := cmp.Or(p.Config.Counter, p.ID)
-		longest[counter] = max(longest[counter], p.Config.WindowSeconds)
+		longest[p.counter()] = max(longest[p.counter()], p.Config.WindowSeconds)
 	}
 	for rank, p := range all {
 		if !*p.Enabled {
 			continue
 		}
 		selectors := p.Selectors.ByDimension()
-		index.Policies[p.ID] = indexedPolicy{p.ID, p.Name, p.PolicyType, rank, selectors, checksOf(p), p.Config, longest[cmp.Or(p.Config.Counter, p.ID)]}
+		index.Policies[p.ID] = indexedPolicy{
+			ID: p.ID, Name: p.Name, Type: p.PolicyType, Rank: rank,
+			Selectors: selectors, Checks: checksOf(p), Config: p.Config, KeepSeconds: longest[p.counter()],
+		}
 		at := slices.IndexFunc(Dimensions, func(dimension string) bool {
 			return selectors[dimension] != nil && !strings.Contains(strings.Join(selectors[dimension], ""), "*")
 		})
@@ -168,10 +173,14 @@ func (index *Index) addPolicies(all []*Policy) {
 	}
 }
 
+func (p *Policy) counter() string { return cmp.Or(p.Config.Counter, p.ID) }
+
 // checksOf puts the equalities first, because the policy looks up the first check's value.
 func checksOf(p *Policy) (checks []check) {
 	arguments, window := p.Conditions.Arguments, p.Conditions.TimeWindow
-	add := func(test, field string, value any) { checks = append(checks, check{test, pathsOf(field), value}) }
+	add := func(test, field string, value any) {
+		checks = append(checks, check{Test: test, Paths: pathsOf(field), Value: value})
+	}
 	for field, value := range governance.InOrder(arguments.FieldEquals) {
 		add("in", field, []jsontext.Value{value})
 	}
@@ -196,14 +205,16 @@ func checksOf(p *Policy) (checks []check) {
 		}
 	}
 	addTime("from", window.StartAt)
-	if addTime("before", window.EndAt); p.Config.TrustRule != nil {
+	addTime("before", window.EndAt)
+	if p.Config.TrustRule != nil {
 		addTime("before", p.Config.TrustRule.ExpiresAt)
 	}
 	if window.DaysOfWeekUTC != nil {
 		checks = append(checks, check{Test: "days", Value: window.DaysOfWeekUTC})
 	}
 	if window.StartHourUTC != nil || window.EndHourUTC != nil {
-		checks = append(checks, check{Test: "hours", Value: []int{*cmp.Or(window.StartHourUTC, new(0)), *cmp.Or(window.EndHourUTC, new(24))}})
+		start, end := window.hours()
+		checks = append(checks, check{Test: "hours", Value: []int{start, end}})
 	}
 	return checks
 }

@@ -193,6 +193,11 @@ func Segments(field string) []string {
 	return strings.Split(field, ".")
 }
 
+// hours is the whole day, where they are not set.
+func (w TimeWindow) hours() (start, end int) {
+	return *cmp.Or(w.StartHourUTC, new(0)), *cmp.Or(w.EndHourUTC, new(24))
+}
+
 func (w TimeWindow) check(found *governance.Problems) {
 	const field = "conditions.timeWindow."
 	if !w.EndAt.IsZero() && !w.EndAt.After(w.StartAt) {
@@ -201,8 +206,9 @@ func (w TimeWindow) check(found *governance.Problems) {
 	if w.DaysOfWeekUTC != nil && (len(w.DaysOfWeekUTC) == 0 || slices.Min(w.DaysOfWeekUTC) < 0 || slices.Max(w.DaysOfWeekUTC) > 6) {
 		found.Add(field+"daysOfWeekUtc", "must list days from 0 (Sunday) to 6")
 	}
-	start, end := *cmp.Or(w.StartHourUTC, new(0)), *cmp.Or(w.EndHourUTC, new(24))
-	if found.Between(field+"startHourUtc", start, 0, 23); start == end {
+	start, end := w.hours()
+	found.Between(field+"startHourUtc", start, 0, 23)
+	if start == end {
 		found.Add(field+"endHourUtc", "equals startHourUtc, which leaves no hour")
 	}
 	found.Between(field+"endHourUtc", end, 0, 24)

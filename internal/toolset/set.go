@@ -62,7 +62,8 @@ func (b *Builder) Apply(kind, body string) error {
 	if b.copied == nil {
 		b.copied = map[Collection]bool{}
 	}
-	switch b.copied[collection] = true; collection {
+	b.copied[collection] = true
+	switch collection {
 	case Applications:
 		return put(&s.Applications, first, id, body)
 	case Connections:
@@ -89,7 +90,8 @@ func put[T any](objects *map[string]*T, shared bool, id, body string) error {
 	if shared {
 		*objects = maps.Collect(maps.All(*objects))
 	}
-	if delete(*objects, id); body == "" {
+	if body == "" {
+		delete(*objects, id)
 		return nil
 	}
 	(*objects)[id] = new(T)
@@ -143,7 +145,9 @@ func (s *Set) AllPolicies() []*Policy {
 func (c *Connection) CredentialsOf(agentID string) (refs []CredentialRef, lacking string) {
 	chosen := map[string]CredentialRef{}
 	for _, ref := range c.CredentialRefs {
-		if mine := ref.AgentID == agentID && agentID != ""; mine || ref.AgentID == "" && chosen[ref.place()].AgentID == "" {
+		isOwn := agentID != "" && ref.AgentID == agentID
+		isFallback := ref.AgentID == "" && chosen[ref.place()].AgentID == ""
+		if isOwn || isFallback {
 			chosen[ref.place()] = ref
 		}
 	}
@@ -160,5 +164,7 @@ func (c *Connection) CredentialsOf(agentID string) (refs []CredentialRef, lackin
 // Uses reports whether a connection refers to a secret.
 func (c *Connection) Uses(secret *Secret) bool {
 	names := func(ref SecretRef) bool { return ref.SecretID == secret.ID || ref.SecretName == secret.Name }
-	return secret.LoginOf == c.ID || c.OAuth != nil && names(c.OAuth.SecretRef) || slices.ContainsFunc(c.CredentialRefs, func(ref CredentialRef) bool { return names(ref.SecretRef) })
+	return secret.LoginOf == c.ID ||
+		c.OAuth != nil && names(c.OAuth.SecretRef) ||
+		slices.ContainsFunc(c.CredentialRefs, func(ref CredentialRef) bool { return names(ref.SecretRef) })
 }

@@ -3,7 +3,6 @@ package connections
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,14 +14,10 @@ import (
 )
 
 const (
-	// Who the log says made a refresh that nobody asked for.
+	// Who the log says made a change that nobody asked for.
 	automatic = "regate"
-	// A server that says list_changed all the time is asked no more often than this.
-	refreshPause = 250 * time.Millisecond
-	// How often the timer looks whether a new bundle has brought connections.
-	bundleCheck   = 500 * time.Millisecond
-	mostRefreshes = 64
-	mostNamed     = 50
+	// A record names so many quarantined tools at most.
+	mostNamed = 50
 )
 
 // NoSuchConnection is also the answer for another company's.
@@ -37,14 +32,7 @@ func (s *Service) Check(ctx context.Context, t *tenants.Tenant, c *toolset.Conne
 	if err != nil {
 		return nil, "", err
 	}
-	if err = s.CheckStdio(t, &c.ConnectionSpec); err == nil && route.MissingSecret != "" {
-		err = missingSecret(route.MissingSecret)
-	}
-	if err == nil {
-		timed, cancel := context.WithTimeoutCause(ctx, s.settings.Limits.CallTimeout.Duration(), errors.New("it did not answer within limits.callTimeoutMs"))
-		defer cancel()
-		tools, instructions, err = s.supervisor.Discover(timed, route.Target)
-	}
+	tools, instructions, err = s.listTools(ctx, route)
 	if err != nil {
 		failure := describe(c, err, clean)
 		if ctx.Err() == nil && !errors.Is(err, upstream.ErrStopped) {
@@ -57,6 +45,18 @@ func (s *Service) Check(ctx context.Context, t *tenants.Tenant, c *toolset.Conne
 		tools[i], _ = clean.json(tools[i])
 	}
 	return tools, clean.text(instructions), nil
+}
+
+func (s *Service) listTools(ctx context.Context, route *Route) (tools []jsontext.Value, instructions string, err error) {
+	if err := s.CheckStdio(route.tenant, &route.connection.ConnectionSpec); err != nil {
+		return nil, "", err
+	}
+	if route.MissingSecret != "" {
+		return nil, "", missingSecret(route.MissingSecret)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, s.settings.Limits.CallTimeout.Duration(), errors.New("it did not answer within limits.callTimeoutMs"))
+	defer cancel()
+	return s.supervisor.Discover(ctx, route.Target)
 }
 
 // Refresh brings a connection's catalog level with its server, and returns the company afterwards.
@@ -80,8 +80,8 @@ func (s *Service) Refresh(ctx context.Context, company, connectionID, author str
 	if err != nil {
 		return nil, err
 	}
-	if route := s.anyRoute(t, c); author != automatic && !route.Stdio && t.Tools().Catalogs[c.ID] != nil {
-		instructions = s.freshInstructions(ctx, route, instructions)
+	if author != automatic && c.Transport == toolset.RemoteHTTP && t.Tools().Catalogs[c.ID] != nil {
+		instructions = s.freshInstructions(ctx, s.anyRoute(t, c), instructions)
 	}
 	var found toolset.Discovery
 	t, err = s.tenants.Change(ctx, company, author, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
@@ -125,73 +125,4 @@ func keepCatalog(edit *tenants.Edit, c *toolset.Connection, before *toolset.Cata
 	edit.Record("tool_catalog.refreshed", "", map[string]any{
 		"connectionId": c.ID, "connection": c.Key, "changedCount": len(found.Changed), "quarantined": found.Quarantined[:min(len(found.Quarantined), mostNamed)],
 	})
-}
-
-// refreshSoon refreshes in the background. What is asked for meanwhile becomes one more refresh.
-func (s *Service) refreshSoon(key upstream.Key) {
-	state := s.state(key)
-	if s.life.Err() != nil || state.wanted.Add(1) > 1 {
-		return
-	}
-	go func() {
-		for served := int32(1); served > 0 && s.life.Err() == nil; served = state.wanted.Add(-served) {
-			served = state.wanted.Load()
-			if t, err := s.tenants.Current(s.life, key.Company); err == nil && s.isWorthAsking(t, key) {
-				_, _ = s.Refresh(s.life, key.Company, key.ConnectionID, automatic) // its health tells of a failure
-			}
-			time.Sleep(refreshPause)
-		}
-	}()
-}
-
-// isWorthAsking starts no process for a catalog that is known: an admin may have just stopped it, and each new one is asked anyway.
-func (s *Service) isWorthAsking(t *tenants.Tenant, key upstream.Key) bool {
-	c := t.Tools().Connections[key.ConnectionID]
-	if c == nil || !c.Enabled {
-		return false
-	}
-	return t.Tools().Catalogs[c.ID] == nil || !s.anyRoute(t, c).Stdio || s.supervisor.IsLive(key)
-}
-
-func (s *Service) refreshOnTimer() {
-	timer, bundles := time.NewTicker(s.settings.Limits.CatalogRefresh.Duration()), time.NewTicker(bundleCheck)
-	defer timer.Stop()
-	defer bundles.Stop()
-	for seen := (*tenants.Release)(nil); ; {
-		select {
-		case <-s.life.Done():
-			return
-		case <-timer.C:
-			s.refreshAll(false)
-		case <-bundles.C:
-			if release := s.tenants.Release(); release != seen {
-				seen = release
-				s.refreshAll(true)
-			}
-		}
-	}
-}
-
-func (s *Service) refreshAll(onlyNew bool) {
-	companies, err := s.tenants.Holders(s.life, toolset.Connections.Kind(""))
-	if err != nil && s.life.Err() == nil {
-		s.logger.Error().Err(err).Msg("the catalogs could not be refreshed")
-	}
-	started := 0
-	for _, company := range companies {
-		t, err := s.tenants.Current(s.life, company)
-		if err != nil {
-			continue
-		}
-		for _, c := range t.Tools().Connections {
-			route := s.anyRoute(t, c)
-			if onlyNew && t.Tools().Catalogs[c.ID] != nil || !s.isWorthAsking(t, route.Key) {
-				continue
-			}
-			s.refreshSoon(route.Key)
-			if started++; started%mostRefreshes == 0 {
-				time.Sleep(refreshPause)
-			}
-		}
-	}
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/regate/regate/internal/config"
 	"github.com/regate/regate/internal/fixtures"
 	"github.com/regate/regate/internal/jsonrpc"
-	"github.com/regate/regate/internal/redact"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/secrets"
 	"github.com/regate/regate/internal/store"
@@ -68,63 +67,6 @@ func (s *Service) Close() {
 	s.end()
 	s.supervisor.Close()
 	s.work.Wait()
-}
-
-// Secrets knows every secret of a company, to take them out of results and records.
-func (s *Service) Secrets(ctx context.Context, t *tenants.Tenant) (redact.Secrets, error) {
-	type key struct{}
-	if len(t.Toolset.Secrets) == 0 {
-		return redact.Secrets{}, nil
-	}
-	return tenants.Memo(t, key{}, func() (redact.Secrets, error) {
-		var values []string
-		for id, secret := range t.Toolset.Secrets {
-			value, err := s.Vault.Get(context.WithoutCancel(ctx), t.ID, id)
-			if err != nil {
-				return redact.Secrets{}, err
-			}
-			if secret.LoginOf != "" {
-				values = append(values, secretsOfLogin(value)...)
-			} else {
-				values = append(values, string(value))
-			}
-		}
-		return redact.NewSecrets(values), nil
-	})
-}
-
-// cleaner removes a company's secrets and one route's access token.
-type cleaner struct {
-	secrets redact.Secrets
-	tokens  func() redact.Secrets
-}
-
-func (s *Service) cleaner(ctx context.Context, route *Route) (cleaner, error) {
-	known, err := s.Secrets(ctx, route.tenant)
-	if route.connection.OAuth == nil {
-		return cleaner{secrets: known}, err
-	}
-	return cleaner{known, func() redact.Secrets {
-		entry, _ := s.tokens.Load(route.Key)
-		source, _ := entry.(*tokenSource)
-		return source.issued()
-	}}, err
-}
-
-func (c cleaner) json(text []byte) ([]byte, []string) {
-	clean, found := c.secrets.JSON(text)
-	if c.tokens == nil {
-		return clean, found
-	}
-	clean, more := c.tokens().JSON(clean)
-	return clean, append(found, more...)
-}
-
-func (c cleaner) text(text string) string {
-	if c.tokens != nil {
-		text = c.tokens().Text(text)
-	}
-	return c.secrets.Text(text)
 }
 
 // Call runs a tool, and returns its result with the secrets out, and which kinds those were.
@@ -175,7 +117,9 @@ func describe(c *toolset.Connection, err error, clean cleaner) *refusal.Error {
 	code, cause := refusal.UpstreamUnavailable, err.Error()
 	errno, isErrno := errors.AsType[syscall.Errno](err)
 	_, noHost := errors.AsType[*net.DNSError](err)
-	switch stdio := c.Transport == toolset.LocalStdio; {
+	request, isRequest := errors.AsType[*url.Error](err)
+	stdio := c.Transport == toolset.LocalStdio
+	switch {
 	case errors.Is(err, jsonrpc.ErrTooLarge):
 		code, cause = refusal.TooLarge, jsonrpc.ErrTooLarge.Error()
 	case errors.Is(err, upstream.ErrForbiddenAddress):
@@ -190,10 +134,8 @@ func describe(c *toolset.Connection, err error, clean cleaner) *refusal.Error {
 		cause = "its host's name does not resolve"
 	case isErrno:
 		cause = errno.Error()
-	default:
-		if request, ok := errors.AsType[*url.Error](err); ok {
-			cause = request.Err.Error()
-		}
+	case isRequest:
+		cause = request.Err.Error()
 	}
 	return refusal.New(code, "the connection %q failed: %.500s", c.Key, clean.text(cause)).After(time.Second)
 }

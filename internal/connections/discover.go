@@ -49,9 +49,10 @@ func (s *Service) discover(ctx context.Context, c *toolset.Connection) (found au
 		return found, errors.New("its OAuth server names no web page to give consent on")
 	}
 	found.resource = cmp.Or(c.OAuth.Resource, described.Resource)
-	for _, scopes := range [][]string{described.ScopesSupported, strings.Fields(challenge["scope"]), c.OAuth.Scopes} {
+	for _, scopes := range [][]string{c.OAuth.Scopes, strings.Fields(challenge["scope"]), described.ScopesSupported} {
 		if len(scopes) > 0 {
 			found.scopes = slices.Clone(scopes)
+			break
 		}
 	}
 	if slices.Contains(found.ScopesSupported, offlineAccess) && !slices.Contains(found.scopes, offlineAccess) {

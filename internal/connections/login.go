@@ -84,7 +84,7 @@ func (s *Service) BeginLogin(ctx context.Context, t *tenants.Tenant, c *toolset.
 	}
 	client := oauth2.Config{ClientID: pending.Login.ClientID, Endpoint: oauth2.Endpoint{AuthURL: found.AuthorizationEndpoint}, RedirectURL: redirectURI, Scopes: found.scopes}
 	state := rand.Text()
-	pending.Invitation = Invitation{client.AuthCodeURL(state, options...), state, time.Now().UTC().Add(consentTime)}
+	pending.Invitation = Invitation{URL: client.AuthCodeURL(state, options...), State: state, ExpiresAt: time.Now().UTC().Add(consentTime)}
 	value, err := json.Marshal(pending)
 	if err != nil {
 		return Invitation{}, err
@@ -114,7 +114,8 @@ func (s *Service) clientAt(ctx context.Context, t *tenants.Tenant, c *toolset.Co
 		if err != nil {
 			return login, err
 		}
-		login.ClientID, login.ClientSecret, methods = registered.ClientID, registered.ClientSecret, strings.Fields(registered.TokenEndpointAuthMethod)
+		login.ClientID, login.ClientSecret = registered.ClientID, registered.ClientSecret
+		methods = strings.Fields(registered.TokenEndpointAuthMethod)
 	}
 	// Guessing would send a code or a refresh token twice, which a server may take for theft.
 	if login.ClientSecret != "" && (len(methods) == 0 || slices.Contains(methods, "client_secret_basic")) {

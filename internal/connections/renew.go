@@ -100,14 +100,16 @@ func (s *Service) renew(ctx context.Context, c *toolset.Connection, rejected str
 		return nil, logInAgain(c, "the connection's login has ended, and its server gave nothing to renew it with")
 	}
 	next, err := s.grant(ctx, *old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.RefreshToken}})
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.ErrorCode == "invalid_grant" {
+	refused, wasRefused := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case wasRefused && refused.ErrorCode == "invalid_grant":
 		return nil, logInAgain(c, "the connection's login has expired or was revoked")
-	} else if ok && refused.ErrorCode == "invalid_client" { // the login holds its own copy of the client
+	case wasRefused && refused.ErrorCode == "invalid_client": // the login holds its own copy of the client
 		return nil, logInAgain(c, "the OAuth server no longer takes the client that the connection logged in with")
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	_, err = s.tenants.Change(ctx, c.CompanyID, "regate", func(t *tenants.Tenant, edit *tenants.Edit) error {
+	_, err = s.tenants.Change(ctx, c.CompanyID, automatic, func(t *tenants.Tenant, edit *tenants.Edit) error {
 		secret := t.Toolset.Secrets[c.LoginID()]
 		if stored, err := s.login(ctx, c); err != nil || secret == nil || stored.AccessToken != old.AccessToken {
 			return err // someone has logged in or out meanwhile
@@ -127,16 +129,21 @@ func (s *Service) grant(ctx context.Context, login Login, params url.Values) (*L
 	if err != nil {
 		return nil, err
 	}
-	login.Previous, login.AccessToken, login.RefreshToken, login.Expiry = login.AccessToken, token.AccessToken, token.RefreshToken, token.Expiry
+	login.Previous = login.AccessToken
+	login.AccessToken, login.RefreshToken, login.Expiry = token.AccessToken, token.RefreshToken, token.Expiry
 	return &login, nil
 }
 
 // putLogin makes a new version of the company, so that every replica redacts the new tokens from its next call.
 func (s *Service) putLogin(edit *tenants.Edit, secret toolset.Secret, login *Login, action string) error {
 	value, err := json.Marshal(login)
-	secret.Meta, secret.Version = secret.Touched(), secret.Version+1
+	if err != nil {
+		return err
+	}
+	secret.Meta = secret.Touched()
+	secret.Version++
 	edit.Put(toolset.Secrets.Kind(secret.ID), secret)
 	edit.Record(action, "", map[string]any{"id": secret.LoginOf, "secretId": secret.ID, "version": secret.Version})
 	edit.Also(func(tx *store.Tx) error { return s.Vault.Put(tx, secret.CompanyID, secret.ID, value) })
-	return err
+	return nil
 }

@@ -38,8 +38,10 @@ func (s *Service) Announce(t *tenants.Tenant, event string, data map[string]any)
 	body, _ := json.Marshal(map[string]any{"type": event, "timestamp": time.Now().UTC(), "companyId": t.ID, "data": data}, json.Deterministic(true))
 	go func() {
 		err := s.deliver(t, hook, id, body)
+		wait := firstRetry
 		for attempt := 1; err != nil && attempt < deliveries && s.life.Err() == nil; attempt++ {
-			time.Sleep(firstRetry << (2 * (attempt - 1)))
+			time.Sleep(wait)
+			wait *= 4
 			err = s.deliver(t, hook, id, body)
 		}
 		if err == nil {
@@ -65,7 +67,8 @@ func (s *Service) deliver(t *tenants.Tenant, hook *toolset.Webhook, id string, b
 			return fmt.Errorf("its secret starts with whsec_, but the rest is not base64: %w", err)
 		}
 	}
-	now, signature := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, key)
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	signature := hmac.New(sha256.New, key)
 	fmt.Fprintf(signature, "%s.%s.%s", id, now, body)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.URL, bytes.NewReader(body))
 	if err != nil {
@@ -79,7 +82,8 @@ func (s *Service) deliver(t *tenants.Tenant, hook *toolset.Webhook, id string, b
 	if err != nil {
 		return err
 	}
-	if _ = response.Body.Close(); response.StatusCode >= http.StatusMultipleChoices {
+	_ = response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("it answered HTTP %d", response.StatusCode)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -28,6 +29,8 @@ const (
 // errSessionLost means that the server turned a request away unread, so it can be sent again in a new session.
 var errSessionLost = errors.New("the server no longer knows the session")
 
+var errNoResponse = errors.New("its answer held no MCP response; check that the URL is an MCP endpoint")
+
 // statusError is an HTTP answer that holds no JSON-RPC response.
 type statusError int
 
@@ -39,6 +42,11 @@ func (s statusError) Error() string {
 	return text
 }
 
+func hasStatus(err error, statuses ...statusError) bool {
+	status, ok := errors.AsType[statusError](err)
+	return ok && slices.Contains(statuses, status)
+}
+
 // remote sends HTTP requests with a connection's credentials, and never a caller's.
 type remote struct {
 	client   *http.Client
@@ -46,8 +54,10 @@ type remote struct {
 	maxBytes int
 }
 
+// send tries once more with a new access token, if the server rejects the first.
 func (r *remote) send(ctx context.Context, method, url string, header http.Header, body []byte) (*http.Response, error) {
-	for renew := ""; ; {
+	var rejected string
+	for {
 		request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 		if err != nil {
 			return nil, errors.New("its URL is malformed")
@@ -56,16 +66,18 @@ func (r *remote) send(ctx context.Context, method, url string, header http.Heade
 		maps.Copy(header, r.endpoint.Header)
 		var token string
 		if r.endpoint.Tokens != nil {
-			if token, err = r.endpoint.Tokens.Token(ctx, renew); err != nil {
+			if token, err = r.endpoint.Tokens.Token(ctx, rejected); err != nil {
 				return nil, err
 			}
 			header.Set("Authorization", "Bearer "+token)
 		}
 		response, err := r.client.Do(request)
-		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || renew != "" {
+		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || rejected != "" {
 			return response, err
 		}
-		_, renew, header = response.Body.Close(), token, header.Clone()
+		_ = response.Body.Close()
+		rejected = token
+		header = header.Clone() // the transport may still be reading it
 	}
 }
 
@@ -119,23 +131,23 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 	return result, err
 }
 
+// finish reads what is left of a stream in the background, so that its connection can be used again.
 func finish(response *http.Response, hangUp func()) {
 	if response == nil {
 		hangUp()
 		return
 	}
-	drain := func() {
+	if response.ContentLength >= 0 {
+		_ = response.Body.Close()
+		hangUp()
+		return
+	}
+	go func() {
 		defer time.AfterFunc(courtesyTime, hangUp).Stop()
 		_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
 		_ = response.Body.Close()
 		hangUp()
-	}
-	if response.ContentLength < 0 {
-		go drain()
-		return
-	}
-	_ = response.Body.Close()
-	hangUp()
+	}()
 }
 
 func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Result, _ error) {
@@ -144,12 +156,11 @@ func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Res
 		if err != nil {
 			return none, err
 		}
-		message, err := jsonrpc.Parse(data)
-		// Some servers answer an unknown session with 400, and so is a request that they reject.
-		lost := t.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(data), []byte("session")))
-		switch {
-		case lost:
+		if t.lostSession(status, data) {
 			return none, errSessionLost
+		}
+		message, err := jsonrpc.Parse(data)
+		switch {
 		case err != nil:
 		case message.Method == "" && string(message.ID) == id:
 			return message.TakeResult()
@@ -158,7 +169,7 @@ func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Res
 		}
 	}
 	switch {
-	case status == http.StatusNotFound && t.sessionID != "":
+	case t.lostSession(status, nil):
 		return none, errSessionLost
 	case status >= http.StatusMultipleChoices:
 		return none, statusError(status)
@@ -166,7 +177,13 @@ func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Res
 	return none, errNoResponse
 }
 
-var errNoResponse = errors.New("its answer held no MCP response; check that the URL is an MCP endpoint")
+// lostSession looks into a 400, because some servers give that both to an unknown session and to a request that they reject.
+func (t *streamable) lostSession(status int, body []byte) bool {
+	if t.sessionID == "" {
+		return false
+	}
+	return status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
+}
 
 func (t *streamable) receive(message jsonrpc.Message) {
 	if message.Method != "" && message.ID != nil {
@@ -194,7 +211,8 @@ func (r *remote) post(ctx context.Context, url string, header http.Header, body 
 		return err
 	}
 	defer response.Body.Close()
-	if _, _ = io.CopyN(io.Discard, response.Body, 4096); response.StatusCode >= http.StatusMultipleChoices {
+	_, _ = io.CopyN(io.Discard, response.Body, 4096)
+	if response.StatusCode >= http.StatusMultipleChoices {
 		return statusError(response.StatusCode)
 	}
 	return nil
@@ -214,7 +232,8 @@ func (t *streamable) listen(reconnected func()) {
 					t.receive(message)
 				}
 			}
-			if _ = response.Body.Close(); !streams && response.StatusCode < http.StatusInternalServerError {
+			_ = response.Body.Close()
+			if !streams && response.StatusCode < http.StatusInternalServerError {
 				return
 			}
 		}

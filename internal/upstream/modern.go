@@ -21,10 +21,8 @@ const modernMeta = `"` + mcp.MetaKeyProtocolVersion + `":"` + mcp.ProtocolVersio
 type modern struct{ Transport }
 
 func (m modern) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
-	if request.Meta == nil {
-		request.Meta = jsontext.Value("{}")
-	}
-	request.Meta, request.header = jsonrpc.Prepend(request.Meta, modernMeta), http.Header{mcp.HeaderMethod: {request.Method}}
+	request.Meta = withMembers(request.Meta, modernMeta)
+	request.header = http.Header{mcp.HeaderMethod: {request.Method}}
 	if call := request.call; call != nil {
 		name, _ := mcp.EncodeHeaderValue(call.Tool) // a string always encodes
 		request.header.Set(mcp.HeaderName, name)

@@ -30,11 +30,13 @@ var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 // Reachable reports whether a company's URL may lead to an address.
 func Reachable(address netip.Addr, allowed []netip.Prefix) bool {
-	if address = address.Unmap().WithZone(""); nat64.Contains(address) {
+	address = address.Unmap().WithZone("")
+	if nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
 	}
 	holds := func(network netip.Prefix) bool { return network.Contains(address) }
-	return slices.ContainsFunc(allowed, holds) || address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(reserved, holds)
+	isPublic := address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(reserved, holds)
+	return isPublic || slices.ContainsFunc(allowed, holds)
 }
 
 // NewClient judges each address as it is dialled, so that no DNS answer or redirect gets round it.

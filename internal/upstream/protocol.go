@@ -37,6 +37,14 @@ func (r Request) message(id string) jsonrpc.Message {
 	return jsonrpc.Message{ID: jsontext.Value(id), Method: r.Method, Params: r.Params}
 }
 
+// withMembers adds to a _meta, which may be absent.
+func withMembers(meta jsontext.Value, members string) jsontext.Value {
+	if meta == nil {
+		meta = jsontext.Value("{}")
+	}
+	return jsonrpc.Prepend(meta, members)
+}
+
 // Transport carries requests to one server.
 type Transport interface {
 	Request(ctx context.Context, request Request) (jsonrpc.Result, error)
@@ -90,13 +98,15 @@ func ListTools(ctx context.Context, server Transport) (tools []jsontext.Value, e
 		if err != nil {
 			return nil, err
 		}
-		if size += len(result.Body); size > mostListedBytes {
+		size += len(result.Body)
+		if size > mostListedBytes {
 			break
 		}
 		if err := json.Unmarshal(result.Body, &page); err != nil {
 			return nil, fmt.Errorf("the server's list of tools is malformed: %w", err)
 		}
-		if tools = append(tools, page.Tools...); page.NextCursor == "" {
+		tools = append(tools, page.Tools...)
+		if page.NextCursor == "" {
 			return tools, nil
 		}
 		if params, err = json.Marshal(map[string]string{"cursor": page.NextCursor}); err != nil {
@@ -117,7 +127,11 @@ type Call struct {
 
 // CallTool encodes the request afresh, from arguments that the policy saw.
 func CallTool(ctx context.Context, server Transport, call Call) (jsonrpc.Result, error) {
-	params, _ := jsontext.AppendQuote(append(make([]byte, 0, 64+len(call.Arguments)), `{"name":`...), call.Tool)
-	params = append(append(append(params, `,"arguments":`...), call.Arguments...), '}')
+	params := make([]byte, 0, 64+len(call.Arguments))
+	params = append(params, `{"name":`...)
+	params, _ = jsontext.AppendQuote(params, call.Tool)
+	params = append(params, `,"arguments":`...)
+	params = append(params, call.Arguments...)
+	params = append(params, '}')
 	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: &call})
 }

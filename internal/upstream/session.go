@@ -50,6 +50,12 @@ type session struct {
 	progress  sync.Map // a channel for each token
 }
 
+func newSession(life context.Context, listChanged func()) *session {
+	s := &session{leave: func() {}, listChanged: listChanged}
+	s.life, s.end = context.WithCancelCause(life)
+	return s
+}
+
 func (s *session) open(ctx context.Context, client *http.Client, endpoint Endpoint, maxBytes int) (err error) {
 	if endpoint.Process != nil {
 		if s.stdio, err = StartStdio(*endpoint.Process, maxBytes, s.notified); err != nil {
@@ -59,14 +65,16 @@ func (s *session) open(ctx context.Context, client *http.Client, endpoint Endpoi
 		s.follow(s.stdio.Peer)
 		return s.greet(ctx, s.stdio)
 	}
-	overHTTP := &streamable{remote: remote{client, endpoint, maxBytes}, life: s.life, notify: s.notified}
+	overHTTP := &streamable{remote: remote{client: client, endpoint: endpoint, maxBytes: maxBytes}, life: s.life, notify: s.notified}
 	s.leave = overHTTP.leave
-	if err = s.greet(ctx, overHTTP); err == nil && s.greeting.Capabilities.Tools.ListChanged && s.Transport == Transport(overHTTP) {
+	err = s.greet(ctx, overHTTP)
+	if _, isModern := s.Transport.(modern); err == nil && !isModern && s.greeting.Capabilities.Tools.ListChanged {
 		go overHTTP.listen(s.listChanged)
 	}
-	if status, _ := errors.AsType[statusError](err); status != http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
+	if !hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) {
 		return err
 	}
+	// A server of the older transport answers like that.
 	defer context.AfterFunc(ctx, func() { s.end(context.Cause(ctx)) })()
 	peer, sseErr := overHTTP.dialSSE(s.life, s.notified)
 	if sseErr != nil {
@@ -85,18 +93,18 @@ func (s *session) greet(ctx context.Context, transport Transport) (err error) {
 	s.Transport = transport
 	s.greeting, err = Initialize(ctx, transport)
 	_, refused := errors.AsType[*jsonrpc.Error](err)
-	if status, _ := errors.AsType[statusError](err); !refused && status != http.StatusBadRequest && status != http.StatusNotFound {
+	if !refused && !hasStatus(err, http.StatusBadRequest, http.StatusNotFound) {
 		return err
 	}
-	overHTTP, _ := transport.(*streamable)
-	if overHTTP != nil {
+	if overHTTP, ok := transport.(*streamable); ok {
 		overHTTP.sessionID, overHTTP.version = "", mcp.ProtocolVersion20260728
 	}
 	greeting, modernErr := discover(ctx, transport)
 	if modernErr != nil {
 		return err
 	}
-	if s.Transport, s.greeting = (modern{transport}), greeting; greeting.Capabilities.Tools.ListChanged {
+	s.Transport, s.greeting = modern{transport}, greeting
+	if greeting.Capabilities.Tools.ListChanged {
 		go func() { // if it fails, the timer still refreshes the catalog
 			_, _ = s.Request(s.life, Request{Method: "subscriptions/listen", Params: jsontext.Value(`{"notifications":{"toolsListChanged":true}}`)})
 		}()
@@ -120,17 +128,17 @@ func (s *session) notified(message jsonrpc.Message) {
 }
 
 func (s *session) call(ctx context.Context, call Call) (jsonrpc.Result, error) {
-	if call.Meta = telemetry.IntoMeta(ctx, call.Meta); call.Progress == nil {
+	call.Meta = telemetry.IntoMeta(ctx, call.Meta)
+	if call.Progress == nil {
 		return CallTool(ctx, s, call)
 	}
 	// Callers choose their tokens without knowing of each other, so the server gets one of ours.
-	token, listener, answered := strconv.FormatInt(s.lastToken.Add(1), 10), make(chan jsontext.Value, progressBacklog), make(chan struct{})
+	token := strconv.FormatInt(s.lastToken.Add(1), 10)
+	listener := make(chan jsontext.Value, progressBacklog)
 	s.progress.Store(token, listener)
 	defer s.progress.Delete(token)
-	if call.Meta == nil {
-		call.Meta = jsontext.Value("{}")
-	}
-	call.Meta = jsonrpc.Prepend(call.Meta, `"progressToken":`+token)
+	call.Meta = withMembers(call.Meta, `"progressToken":`+token)
+	answered := make(chan struct{})
 	var result jsonrpc.Result
 	var err error
 	go func() {

@@ -72,7 +72,7 @@ type slot struct {
 
 // lease is a session, and who is using it.
 type lease struct {
-	session
+	*session
 	fingerprint string
 	opened      chan struct{} // closed once err is set
 	err         error
@@ -84,6 +84,14 @@ type lease struct {
 	superseded    bool // it ends with its last call
 }
 
+// purpose is why a session is wanted. Reading the catalog must neither keep an idle process alive nor ask for another reading.
+type purpose int
+
+const (
+	forCall purpose = iota
+	forCatalog
+)
+
 // NewSupervisor opens no session until a call needs one.
 func NewSupervisor(client *http.Client, limits config.Limits, events Events) *Supervisor {
 	s := &Supervisor{client: client, limits: limits, events: events, slots: map[Key]*slot{}}
@@ -93,7 +101,7 @@ func NewSupervisor(client *http.Client, limits config.Limits, events Events) *Su
 
 // Call runs a tool. It is never sent twice, unless the server turned it away unread.
 func (s *Supervisor) Call(ctx context.Context, target Target, call Call) (result jsonrpc.Result, err error) {
-	err = s.with(ctx, target, true, func(l *lease) (err error) {
+	err = s.with(ctx, target, forCall, func(l *lease) (err error) {
 		result, err = l.call(ctx, call)
 		return err
 	})
@@ -102,7 +110,7 @@ func (s *Supervisor) Call(ctx context.Context, target Target, call Call) (result
 
 // Discover asks a server for its tools and its instructions.
 func (s *Supervisor) Discover(ctx context.Context, target Target) (tools []jsontext.Value, instructions string, err error) {
-	err = s.with(ctx, target, false, func(l *lease) (err error) {
+	err = s.with(ctx, target, forCatalog, func(l *lease) (err error) {
 		instructions = l.greeting.Instructions
 		tools, err = ListTools(ctx, l)
 		return err
@@ -116,18 +124,17 @@ func (s *Supervisor) Greet(ctx context.Context, target Target) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	brief := &session{leave: func() {}, listChanged: func() {}}
-	brief.life, brief.end = context.WithCancelCause(s.life)
+	brief := newSession(s.life, func() {})
 	err = brief.open(ctx, s.client, endpoint, s.limits.MaxUpstreamMessageBytes)
 	brief.end(ErrStopped)
 	brief.leave()
 	return brief.greeting.Instructions, err
 }
 
-func (s *Supervisor) with(ctx context.Context, target Target, isCall bool, use func(*lease) error) (err error) {
+func (s *Supervisor) with(ctx context.Context, target Target, why purpose, use func(*lease) error) (err error) {
 	for range 2 {
 		var l *lease
-		if l, err = s.acquire(target, isCall); err != nil {
+		if l, err = s.acquire(target, why); err != nil {
 			return err
 		}
 		select {
@@ -141,7 +148,7 @@ func (s *Supervisor) with(ctx context.Context, target Target, isCall bool, use f
 		if errors.Is(err, ErrClosed) && errors.Is(context.Cause(l.life), ErrStopped) {
 			err = ErrStopped
 		}
-		s.release(l, isCall)
+		s.release(l, why)
 		if !errors.Is(err, errSessionLost) {
 			break
 		}
@@ -150,7 +157,7 @@ func (s *Supervisor) with(ctx context.Context, target Target, isCall bool, use f
 	return err
 }
 
-func (s *Supervisor) acquire(target Target, isCall bool) (*lease, error) {
+func (s *Supervisor) acquire(target Target, why purpose) (*lease, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := context.Cause(s.life); err != nil {
@@ -161,43 +168,56 @@ func (s *Supervisor) acquire(target Target, isCall bool) (*lease, error) {
 		place = &slot{}
 		s.slots[target.Key] = place
 	}
-	l := place.current
-	if l == nil || l.life.Err() != nil || l.fingerprint != target.Fingerprint {
-		if _, err := s.obstacle(target, true); err != nil {
+	if !place.isLive() || place.current.fingerprint != target.Fingerprint {
+		if err := s.start(place, target, why); err != nil {
 			return nil, err
 		}
-		previous := l
-		l = &lease{fingerprint: target.Fingerprint, opened: make(chan struct{}), gone: make(chan struct{}), started: time.Now(), used: time.Now()}
-		l.life, l.end = context.WithCancelCause(s.life)
-		l.leave, l.listChanged = func() {}, func() { s.events.ListChanged(target.Key) }
-		place.stdio, place.current, place.starts = target.Stdio, l, place.starts+1
-		previous.supersede()
-		s.work.Go(func() { s.run(place, l, target, isCall) })
 	}
-	if l.users++; l.users == 1 {
+	l := place.current
+	l.users++
+	if l.users == 1 {
 		l.busySince = time.Now()
 	}
 	return l, nil
 }
 
-func (l *lease) supersede() {
-	if l == nil {
-		return
+// start gives a slot a new session. It needs the lock.
+func (s *Supervisor) start(place *slot, target Target, why purpose) error {
+	victim, _, err := s.findRoom(target)
+	if err != nil {
+		return err
 	}
-	if l.superseded = true; l.users == 0 {
-		l.end(ErrStopped)
+	if victim != nil {
+		victim.end(ErrStopped)
 	}
+	if previous := place.current; previous != nil {
+		previous.superseded = true
+		if previous.users == 0 {
+			previous.end(ErrStopped)
+		}
+	}
+	l := &lease{
+		session:     newSession(s.life, func() { s.events.ListChanged(target.Key) }),
+		fingerprint: target.Fingerprint,
+		opened:      make(chan struct{}), gone: make(chan struct{}),
+		started: time.Now(), used: time.Now(),
+	}
+	place.stdio, place.current = target.Stdio, l
+	place.starts++
+	s.work.Go(func() { s.run(place, l, target, why) })
+	return nil
 }
 
-func (s *Supervisor) release(l *lease, isCall bool) {
+func (s *Supervisor) release(l *lease, why purpose) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Refreshing the catalog must not keep an idle process alive.
-	if l.users, l.busySince = l.users-1, time.Now(); isCall {
+	l.users--
+	l.busySince = time.Now()
+	if why == forCall {
 		l.used = l.busySince
 	}
-	if l.superseded {
-		l.supersede()
+	if l.superseded && l.users == 0 {
+		l.end(ErrStopped)
 	}
 }
 
@@ -205,48 +225,53 @@ func (s *Supervisor) release(l *lease, isCall bool) {
 func (s *Supervisor) Obstacle(target Target) (wait time.Duration, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.obstacle(target, false)
+	_, wait, err = s.findRoom(target)
+	return wait, err
 }
 
-func (s *Supervisor) obstacle(target Target, evict bool) (time.Duration, error) {
+// findRoom returns the idle process that must end before the target's can start, if one must.
+func (s *Supervisor) findRoom(target Target) (victim *lease, wait time.Duration, err error) {
 	place := s.slots[target.Key]
-	if !target.Stdio || place != nil && place.isLive() {
-		return 0, nil
+	if !target.Stdio || place.isLive() {
+		return nil, 0, nil
 	}
 	if wait := place.suppressedFor(); wait > 0 {
-		return wait, ErrSuppressed
+		return nil, wait, ErrSuppressed
 	}
 	var all, own []*lease
 	for key, other := range s.slots {
-		if other.stdio && other.isLive() {
-			if all = append(all, other.current); key.Company == target.Company {
-				own = append(own, other.current)
-			}
+		if !other.stdio || !other.isLive() {
+			continue
+		}
+		all = append(all, other.current)
+		if key.Company == target.Company {
+			own = append(own, other.current)
 		}
 	}
-	if len(own) >= s.limits.MaxCompanyRuntimeSlots {
-		all = own
-	} else if len(all) < s.limits.MaxRuntimeSlots {
-		return 0, nil
+	var candidates []*lease
+	switch {
+	case len(own) >= s.limits.MaxCompanyRuntimeSlots:
+		candidates = own
+	case len(all) >= s.limits.MaxRuntimeSlots:
+		candidates = all
+	default:
+		return nil, 0, nil
 	}
-	idle := slices.DeleteFunc(all, func(l *lease) bool { return l.users > 0 })
+	idle := slices.DeleteFunc(candidates, func(l *lease) bool { return l.users > 0 })
 	if len(idle) == 0 {
-		return time.Second, ErrNoSlot
+		return nil, time.Second, ErrNoSlot
 	}
-	if evict {
-		slices.MinFunc(idle, func(a, b *lease) int { return a.used.Compare(b.used) }).end(ErrStopped)
-	}
-	return 0, nil
+	return slices.MinFunc(idle, func(a, b *lease) int { return a.used.Compare(b.used) }), 0, nil
 }
 
 // IsLive reports whether a key has a process or a session now.
 func (s *Supervisor) IsLive(key Key) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.slots[key] != nil && s.slots[key].isLive()
+	return s.slots[key].isLive()
 }
 
-func (p *slot) isLive() bool { return p.current != nil && p.current.life.Err() == nil }
+func (p *slot) isLive() bool { return p != nil && p.current != nil && p.current.life.Err() == nil }
 
 func (p *slot) suppressedFor() time.Duration {
 	if p == nil || !p.stdio || len(p.failures) < mostFailures {
@@ -255,21 +280,22 @@ func (p *slot) suppressedFor() time.Duration {
 	return failureWindow - time.Since(p.failures[len(p.failures)-mostFailures])
 }
 
-func (s *Supervisor) run(place *slot, l *lease, target Target, announce bool) {
+func (s *Supervisor) run(place *slot, l *lease, target Target, why purpose) {
 	defer close(l.gone)
 	ctx, cancel := context.WithTimeoutCause(l.life, s.limits.StartupTimeout.Duration(), errSlowStart)
 	endpoint, err := target.Resolve(ctx)
 	if err == nil {
 		err = l.open(ctx, s.client, endpoint, s.limits.MaxUpstreamMessageBytes)
 	}
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		l.end(err)
 		l.err = context.Cause(l.life)
 		s.retire(place, l, target.Key)
 	}
 	close(l.opened)
 	if err == nil {
-		if announce {
+		if why == forCall {
 			l.listChanged()
 		}
 		s.watchIdle(l)
@@ -301,16 +327,20 @@ func (s *Supervisor) retire(place *slot, l *lease, key Key) {
 		place.current, place.lastError = nil, nil
 	}
 	if failed {
-		place.lastError, place.failures = cause, append(place.failures[max(0, len(place.failures)-mostFailures+1):], time.Now())
+		place.lastError = cause
+		place.failures = append(place.failures, time.Now())
+		place.failures = place.failures[max(0, len(place.failures)-mostFailures):]
 	}
 	s.mu.Unlock()
-	if stderr := ""; failed {
-		if l.stdio != nil {
-			l.stdio.Stop()
-			stderr = l.stdio.Stderr()
-		}
-		s.events.Failed(key, cause, stderr)
+	if !failed {
+		return
 	}
+	var stderr string
+	if l.stdio != nil {
+		l.stdio.Stop()
+		stderr = l.stdio.Stderr()
+	}
+	s.events.Failed(key, cause, stderr)
 }
 
 // Stop ends the sessions whose keys match, and forgets their failures. It waits for their processes.
@@ -321,10 +351,13 @@ func (s *Supervisor) Stop(matches func(Key) bool) {
 		if !matches(key) {
 			continue
 		}
-		if place.failures, place.lastError = nil, nil; place.current != nil {
-			if place.current.end(ErrStopped); place.stdio {
-				ending = append(ending, place.current)
-			}
+		place.failures, place.lastError = nil, nil
+		if place.current == nil {
+			continue
+		}
+		place.current.end(ErrStopped)
+		if place.stdio {
+			ending = append(ending, place.current)
 		}
 	}
 	s.mu.Unlock()

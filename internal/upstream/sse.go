@@ -27,7 +27,8 @@ func (r *remote) dialSSE(life context.Context, notify func(jsonrpc.Message)) (*P
 		var peer *Peer
 		var failure error
 		for event, err := range jsonrpc.Events(response.Body, r.maxBytes) {
-			if failure = err; peer != nil {
+			failure = err
+			if peer != nil {
 				peer.receive(event.Data)
 				continue
 			}

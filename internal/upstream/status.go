@@ -50,10 +50,13 @@ func (p *slot) status() Status {
 		return status
 	}
 	l := p.current
-	status.Calls, status.StartedAt, status.LastUsedAt, status.Since = l.users, l.started.UTC(), l.used.UTC(), l.busySince
+	status.Calls = l.users
+	status.StartedAt, status.LastUsedAt = l.started.UTC(), l.used.UTC()
 	select {
 	case <-l.opened:
-		if status.State, status.LastError = Running, nil; l.users == 0 {
+		status.LastError = nil
+		status.State, status.Since = Running, l.busySince
+		if l.users == 0 {
 			status.State = Idle
 		}
 		if l.stdio != nil {

@@ -81,7 +81,7 @@ func TestABuildPastItsTimeFailsByNameAndCanBeTriedAgain(t *testing.T) {
 	s.Restart()
 	h.Equal(t, "the state", s.Post(repositories+"/index", nil).OK().Str("repositories.0.state"), "ready")
 	s.CLI("repo", "index", "--rebuild").OK()
-	h.Equal(t, "builds", strings.Count(s.Log(), `"indexed"`), 2)
+	h.Eventually(t, "both builds are logged", func() bool { return strings.Count(s.Log(), `"indexed"`) == 2 })
 	h.Contains(t, agent.Ask("codegraph_search", search), "acme.go")
 }
 

@@ -148,6 +148,7 @@ func TestNoAnswerIsStaleAfterAWatchOverflowOrAStop(t *testing.T) {
 		}
 		s.Restart()
 		e.verify()
+		s.Await(`"called"`)
 		h.Lacks(t, s.Log(), `"indexed"`) // the index survived the restart
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/regate/regate/internal/config"
+	"github.com/regate/regate/internal/refusal"
 )
 
 const (
@@ -136,9 +137,9 @@ func fromServer(settings config.Bundle, maxBytes int64) source {
 			return nil, "", tooLarge(maxBytes)
 		}
 		archive, err := readAtMost(response.Body, maxBytes)
-		if err != nil {
-			return nil, "", fmt.Errorf("the download was cut off: %w", err)
+		if err != nil && !refusal.Is(err, refusal.TooLarge) {
+			err = fmt.Errorf("the download was cut off: %w", err)
 		}
-		return archive, response.Header.Get("ETag"), nil
+		return archive, response.Header.Get("ETag"), err
 	}
 }

@@ -156,14 +156,14 @@ func (s *service) assemble(draining context.Context, settings config.Config, fol
 	if err != nil {
 		return options, err
 	}
-	upstreams := connections.New(settings, registry, vault, records, s.logger)
+	upstreams := connections.New(settings, db, registry, vault, records, s.logger)
 	requests := &approvals.Store{Vault: vault}
 	polling := keeper.Poll(draining, firstPollWait)
 	sweeping := rates.Sweep(draining, db)
 	s.closers = append(s.closers, graphs.Close, upstreams.Close, func() { <-polling; <-sweeping })
 	s.drainTime = graphs.Longest()
 	calls := &gateway.Gateway{
-		Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Connections: upstreams, Approvals: requests,
+		DB: db, Identities: identities, Tenants: registry, Log: records, CodeGraph: graphs, Connections: upstreams, Approvals: requests,
 		Settings: settings, Logger: s.logger, Draining: draining,
 	}
 	return server.Options{

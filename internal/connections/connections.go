@@ -50,12 +50,11 @@ type Service struct {
 }
 
 // New starts the timer that refreshes catalogs.
-func New(settings config.Config, registry *tenants.Registry, vault secrets.Vault, log *audit.Log, logger zerolog.Logger) *Service {
+func New(settings config.Config, db *store.DB, registry *tenants.Registry, vault secrets.Vault, log *audit.Log, logger zerolog.Logger) *Service {
 	s := &Service{
 		Vault: vault, Templates: fixtures.Templates(settings.StdioTemplates),
-		settings: settings, tenants: registry, log: log, logger: logger, client: upstream.NewClient(settings.UpstreamNetworks()),
+		settings: settings, db: db, tenants: registry, log: log, logger: logger, client: upstream.NewClient(settings.UpstreamNetworks()),
 	}
-	s.db, _ = vault.DB.(*store.DB)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.supervisor = upstream.NewSupervisor(s.client, settings.Limits, upstream.Events{ListChanged: s.refreshSoon, Failed: s.failed})
 	s.work.Go(s.refreshOnTimer)

@@ -23,12 +23,12 @@ func (d *Decision) call() approvals.Call {
 func (g *Gateway) gatherApproval(ctx context.Context, d *Decision, named string) (err error) {
 	input := &d.facts.Input
 	input.ArgumentsHash, input.Approval = hashOf(d.verdict.Arguments.Canonical()), &engine.Approval{ID: named}
-	call, db := d.call(), g.Approvals.Vault.DB
+	call := d.call()
 	var request *approvals.Request
 	if named != "" {
-		request, err = approvals.Find(ctx, db, named)
-	} else if request, err = approvals.Open(ctx, db, call); err == nil && request == nil {
-		input.Approval.Pending, err = approvals.CountPending(ctx, db, call.CompanyID, call.AgentID)
+		request, err = approvals.Find(ctx, g.DB, named)
+	} else if request, err = approvals.Open(ctx, g.DB, call); err == nil && request == nil {
+		input.Approval.Pending, err = approvals.CountPending(ctx, g.DB, call.CompanyID, call.AgentID)
 	}
 	if request == nil || request.CompanyID != call.CompanyID || request.AgentID != call.AgentID {
 		return err

@@ -80,7 +80,7 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 func (g *Gateway) decideWithinLimits(ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request *Request) (*Decision, error) {
 	for {
 		d := g.decide(ctx, tenant, actor, request)
-		if err := request.checkWindows(ctx, g.Approvals.Vault.DB, d); !errors.Is(err, audit.ErrStale) {
+		if err := request.checkWindows(ctx, g.DB, d); !errors.Is(err, audit.ErrStale) {
 			return d, err
 		}
 	}

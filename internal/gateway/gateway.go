@@ -19,6 +19,7 @@ import (
 	"github.com/regate/regate/internal/engine"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/refusal"
+	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/telemetry"
 	"github.com/regate/regate/internal/tenants"
 )
@@ -28,6 +29,7 @@ const mostDecisions = 100
 
 // Gateway decides, records and runs calls.
 type Gateway struct {
+	DB          store.Reader
 	Identities  *identity.Service
 	Tenants     *tenants.Registry
 	Log         *audit.Log

@@ -15,7 +15,7 @@ func TestTokensLastAcrossARestartAndAreNeverStoredOrShownAgain(t *testing.T) {
 	operator, agent := s.Token, s.Agent("acme", "ada")
 	session, _ := agent.Session(h.Object{})
 	agent.Call("codegraph_search", h.Object{"query": agent.Token})
-	shown := s.Get("/api/tokens?companyId=acme").OK().Body + s.Get(sessions+"?companyId=acme").OK().Body + s.Log()
+	shown := s.Get("/api/tokens?companyId=acme").OK().Body + s.Get(sessions+"?companyId=acme").OK().Body + s.Stop().OK().Stderr
 	s.Restart()
 
 	h.Equal(t, "the operator's token", s.Token, operator)

@@ -100,5 +100,5 @@ func TestCredentialsAreRedactedFromResultsAndRecords(t *testing.T) {
 	h.Contains(t, answer.Text(), `return "[redacted]"`)
 	event := s.Outcome(answer.Str("decisionId"))
 	h.Equal(t, "what the record says", event.Str("details.redactions")+event.Str("details.resultRedactions"), `["GitHub token"]["GitHub token"]`)
-	h.Lacks(t, answer.Body+event.String()+s.Log(), secret)
+	h.Lacks(t, answer.Body+event.String()+s.Stop().OK().Stderr, secret)
 }

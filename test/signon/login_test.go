@@ -50,7 +50,8 @@ func TestALoginIsRenewedKeptSecretAndEnded(t *testing.T) {
 	}
 	h.Equal(t, "renewals", p.Count("granted refresh_token"), 2)
 	h.Equal(t, "renewals in the log", len(c.Audit("acme", "action", "tool_connection.login_renewed")), 2)
-	h.Lacks(t, c.Log(), tokens...)
+	h.Lacks(t, c.Stop().OK().Stderr, tokens...)
+	c.Restart()
 	h.Check(t, filepath.WalkDir(c.DataDir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			h.Lacks(t, h.Read(t, path), tokens...)

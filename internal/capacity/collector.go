@@ -21,15 +21,17 @@ func PaceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	if debug.SetGCPercent(gcPercent); os.Getenv("GOMEMLIMIT") == "" {
+	debug.SetGCPercent(gcPercent)
+	if os.Getenv("GOMEMLIMIT") == "" {
 		limitWhileSmall(math.MaxInt64)
 	}
 }
 
 // limitWhileSmall runs again after each collection.
 func limitWhileSmall(before int64) {
-	live, limit := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}, int64(math.MaxInt64)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(live)
+	limit := int64(math.MaxInt64)
 	// With less room for garbage than the live heap takes, collecting would slow each call.
 	if heap, stacks := live[0].Value.Uint64(), live[1].Value.Uint64(); heap < smallService*2/5 && heap+stacks < smallService*3/5 {
 		limit = smallService
@@ -37,5 +39,5 @@ func limitWhileSmall(before int64) {
 	if limit != before {
 		debug.SetMemoryLimit(limit)
 	}
-	runtime.AddCleanup(new(*byte), limitWhileSmall, limit)
+	runtime.AddCleanup(new(*byte), limitWhileSmall, limit) // the next collection finds this garbage
 }

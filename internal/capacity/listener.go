@@ -7,9 +7,7 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/regate/regate/internal/config"
@@ -77,7 +75,6 @@ func (l *listener) Accept() (net.Conn, error) {
 func (l *listener) add(c *connection) (longest *connection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer func() { l.open[c] = true }()
 	for len(l.open) >= l.limits.MaxConnections {
 		since := int64(evicted)
 		for other := range l.open {
@@ -88,61 +85,8 @@ func (l *listener) add(c *connection) (longest *connection) {
 		if longest == nil || longest.waitingSince.CompareAndSwap(since, evicted) {
 			break
 		}
-		longest = nil
+		longest = nil // it has moved on meanwhile
 	}
+	l.open[c] = true
 	return longest
-}
-
-type connectionKey struct{}
-
-type connection struct {
-	net.Conn
-	listener *listener
-	// waitingSince is when its latest request began or ended, unless it is serving a known caller.
-	waitingSince atomic.Int64
-	writeBy      time.Time
-	exchange     exchange
-}
-
-func connectionOf(r *http.Request) *connection {
-	c, _ := r.Context().Value(connectionKey{}).(*connection)
-	return c
-}
-
-func (c *connection) patience() time.Time {
-	return time.Now().Add(c.listener.limits.ClientTimeout.Duration())
-}
-
-// Write gives up on a caller who has stopped reading, whatever the route.
-func (c *connection) Write(data []byte) (written int, err error) {
-	for part := range slices.Chunk(data, piece) {
-		// The second's grace lets most writes leave the timer alone.
-		if needed := c.patience(); needed.After(c.writeBy) {
-			c.writeBy = needed.Add(time.Second)
-			_ = c.Conn.SetWriteDeadline(c.writeBy) // if it is closed, Write says so
-		}
-		n, err := c.Conn.Write(part)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
-
-// SetWriteDeadline keeps net/http from clearing Write's deadline after each request.
-func (c *connection) SetWriteDeadline(time.Time) error { return nil }
-
-// CloseWrite lets net/http deliver a refusal to a caller who is still sending.
-func (c *connection) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return nil
-}
-
-func (c *connection) Close() error {
-	c.listener.mu.Lock()
-	delete(c.listener.open, c)
-	c.listener.mu.Unlock()
-	return c.Conn.Close()
 }

@@ -28,7 +28,8 @@ type usage struct {
 // take refuses a party that holds as much as is still free. One party thus
 // gets half of a limit, the next half of the rest, and a newcomer finds room.
 func take(own, total *atomic.Int64, amount, limit int64, name string) error {
-	held, free := own.Add(amount)-amount, limit-(total.Add(amount)-amount)
+	held := own.Add(amount) - amount
+	free := limit - (total.Add(amount) - amount)
 	if held < free {
 		return nil
 	}
@@ -59,13 +60,18 @@ func (c *connection) end() {
 	if e, total := &c.exchange, &c.listener.total; e.share != nil {
 		e.share.requests.Add(-1)
 		total.requests.Add(-1)
-		if e.counted > 0 {
-			e.share.bytes.Add(-e.counted)
-			total.bytes.Add(-e.counted)
-		}
+		c.releaseBytes()
 		c.waitingSince.Store(time.Now().UnixNano())
 	}
 	c.exchange = exchange{}
+}
+
+func (c *connection) releaseBytes() {
+	if e := &c.exchange; e.counted > 0 {
+		e.share.bytes.Add(-e.counted)
+		c.listener.total.bytes.Add(-e.counted)
+		e.counted = 0
+	}
 }
 
 // Admit counts a request against its caller's company, until it is answered.
@@ -74,7 +80,8 @@ func Admit(r *http.Request, caller *identity.Credential) error {
 	if c.exchange.share != nil {
 		return nil
 	}
-	l, who := c.listener, party{caller.CompanyID, caller.Role == identity.Agent || caller.Role == identity.Bridge}
+	l := c.listener
+	who := party{company: caller.CompanyID, agents: caller.Role == identity.Agent || caller.Role == identity.Bridge}
 	known, ok := l.shares.Load(who)
 	if !ok {
 		known, _ = l.shares.LoadOrStore(who, new(usage))
@@ -86,7 +93,8 @@ func Admit(r *http.Request, caller *identity.Credential) error {
 	if err := take(&share.requests, &l.total.requests, 1, l.limits.MaxRequestsInFlight, "maxRequestsInFlight"); err != nil {
 		return err
 	}
-	if c.exchange.share = share; c.waitingSince.Swap(busy) == evicted {
+	c.exchange.share = share
+	if c.waitingSince.Swap(busy) == evicted {
 		return refusal.New(refusal.Cancelled, "the connection was closed at limits.maxConnections") // so nothing runs that cannot be answered
 	}
 	return nil
@@ -96,7 +104,8 @@ func Admit(r *http.Request, caller *identity.Credential) error {
 func Hold(r *http.Request, bytes int64) error {
 	c := connectionOf(r)
 	e, limit := &c.exchange, c.listener.limits.MaxBytesInFlight
-	if e.needed += bytes; e.needed <= Allowance {
+	e.needed += bytes
+	if e.needed <= Allowance {
 		return nil
 	} else if e.share == nil {
 		return refusal.New(refusal.TooLarge, "a request without a token may have a body of %d bytes at most", Allowance)
@@ -106,9 +115,7 @@ func Hold(r *http.Request, bytes int64) error {
 	if counted == e.counted {
 		return nil
 	}
-	e.share.bytes.Add(-e.counted) // so that it does not stand in its own way
-	c.listener.total.bytes.Add(-e.counted)
-	e.counted = 0
+	c.releaseBytes() // so that it does not stand in its own way
 	err := take(&e.share.bytes, &c.listener.total.bytes, counted, limit, "maxBytesInFlight")
 	if err == nil {
 		e.counted = counted

@@ -43,13 +43,14 @@ func (g *Groups) UnmarshalJSON(data []byte) error {
 
 // SignedOn returns the agents whose newest credential is a JWT, each with its groups.
 func (s *Service) SignedOn(ctx context.Context, company string) (map[string]Groups, error) {
-	rows, err := store.Query[[2]string]{
+	type row struct{ agentID, names string }
+	rows, err := store.Query[row]{
 		SQL:     "SELECT agent_id, names FROM agent_groups WHERE company = $1",
-		Columns: func(row *[2]string) []any { return []any{&row[0], &row[1]} },
+		Columns: func(r *row) []any { return []any{&r.agentID, &r.names} },
 	}.All(ctx, s.db, company)
 	agents := map[string]Groups{}
-	for _, row := range rows {
-		agents[row[0]] = Groups(row[1])
+	for _, r := range rows {
+		agents[r.agentID] = Groups(r.names)
 	}
 	return agents, err
 }

@@ -143,7 +143,7 @@ func (c *Credential) insert(tx *store.Tx, company, hashed string, body []byte) e
 }
 
 // Revoke ends a credential, and the sessions that it opened as an agent.
-// An agent may end only its own sessions. A company, if one is named, must be the credential's.
+// A company, if one is named, must be the credential's.
 func (s *Service) Revoke(ctx context.Context, by *Credential, company string, kind Kind, id string) (*Credential, error) {
 	if strings.HasPrefix(id, TokenPrefix) {
 		return nil, refusal.New(refusal.InvalidRequest, "that is the %s itself; name it by its id, which its list shows", kind)
@@ -152,8 +152,7 @@ func (s *Service) Revoke(ctx context.Context, by *Credential, company string, ki
 	if err != nil {
 		return nil, err
 	}
-	if c == nil || c.Kind != kind || !by.Sees(c.CompanyID) || cmp.Or(company, c.CompanyID) != c.CompanyID ||
-		by.Role == Agent && by.ID != c.ID && by.ID != c.Parent {
+	if c == nil || c.Kind != kind || cmp.Or(company, c.CompanyID) != c.CompanyID || !by.mayRevoke(c) {
 		return nil, refusal.New(refusal.NotFound, "there is no %s %s", kind, strict.Quote(id))
 	}
 	if !c.RevokedAt.IsZero() {
@@ -172,8 +171,16 @@ func (s *Service) Revoke(ctx context.Context, by *Credential, company string, ki
 	})
 }
 
+// mayRevoke holds an agent to its own sessions.
+func (c *Credential) mayRevoke(other *Credential) bool {
+	return c.Sees(other.CompanyID) && (c.Role != Agent || c.ID == other.ID || c.ID == other.Parent)
+}
+
 func (c *Credential) event(verb string, by *Credential) []audit.Event {
-	action := map[Kind]string{Token: "token.", Session: "tool_gateway.session_"}[c.Kind] + verb
+	action := "token." + verb
+	if c.Kind == Session {
+		action = "tool_gateway.session_" + verb
+	}
 	event := audit.NewEvent(c.CompanyID, action, map[string]any{"by": by.Author(), string(c.Kind): c})
 	event.AgentID, event.RunID = c.AgentID, c.RunID
 	return []audit.Event{event}

@@ -3,6 +3,7 @@
 package openapi
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"reflect"
@@ -140,10 +141,9 @@ func (s Schemas) addFields(t reflect.Type, always bool, properties Object, requi
 			s.addFields(field.Type, always, properties, required)
 		case name == "-" || !field.IsExported():
 		default:
-			if name == "" {
-				name = field.Name
-			}
-			own[name], required[name] = s.ofType(field.Type), always && !omitted
+			name = cmp.Or(name, field.Name)
+			own[name] = s.ofType(field.Type)
+			required[name] = always && !omitted
 			if field.Type.Kind() == reflect.Pointer && !omitted && !s.Input {
 				own[name] = OrNull(own[name])
 			}

@@ -31,12 +31,12 @@ func (s *Service) read(ctx context.Context, token *oidc.IDToken, as use) (said i
 	if all["cnf"] != nil {
 		return said, refusal.New(refusal.Unauthenticated, "this JWT is bound to a key by its claim \"cnf\", which regate cannot check; ask for a plain Bearer token")
 	}
-	if said.Subject = token.Subject; said.Subject == "" {
+	if token.Subject == "" {
 		return said, refusal.New(refusal.Forbidden, "the JWT has no claim \"sub\"; have the provider add it")
 	}
 	named := s.settings.Claims
 	name, _ := all.name("name", named.Name) // it is only shown
-	said.IssuedBy, said.Name = s.settings.Issuer, cmp.Or(name, said.Subject)
+	said = identity.Credential{IssuedBy: s.settings.Issuer, Subject: token.Subject, Name: cmp.Or(name, token.Subject)}
 	if said.Role, err = s.role(all, as); err != nil || said.Role == identity.Operator {
 		return said, err
 	}
@@ -48,7 +48,8 @@ func (s *Service) read(ctx context.Context, token *oidc.IDToken, as use) (said i
 	}
 	// A missing claim is not an empty one: it would lift the groups' denials.
 	groups, err := all.texts("groups", named.Groups)
-	if said.Groups = identity.GroupsOf(groups...); len(groups) > mostGroups {
+	said.Groups = identity.GroupsOf(groups...)
+	if len(groups) > mostGroups {
 		err = refuse("groups", named.Groups, "has %d groups; have the provider send at most %d", len(groups), mostGroups)
 	}
 	return said, err

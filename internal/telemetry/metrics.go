@@ -90,7 +90,8 @@ func startAtZero(metric *prometheus.MetricVec, chosen []string, labels ...values
 // Decided counts a recorded decision.
 func (m *Metrics) Decided(door, decision, reason string, took time.Duration) {
 	m.decisions.WithLabelValues(doors.bound(door), decisions.bound(decision)).Inc()
-	if m.deciding.Observe(took.Seconds()); decision != "allow" {
+	m.deciding.Observe(took.Seconds())
+	if decision != "allow" {
 		m.refusals.WithLabelValues(reasons.bound(reason)).Inc()
 	}
 }
@@ -102,7 +103,8 @@ func (m *Metrics) Committed(result string, took time.Duration) {
 
 // Called counts a call that ran.
 func (m *Metrics) Called(backend, outcome string, cached bool, took time.Duration) {
-	if m.calls.WithLabelValues(backends.bound(backend), outcomes.bound(outcome)).Observe(took.Seconds()); cached {
+	m.calls.WithLabelValues(backends.bound(backend), outcomes.bound(outcome)).Observe(took.Seconds())
+	if cached {
 		m.cacheHits.Inc()
 	}
 }

@@ -44,7 +44,8 @@ func Receive(ctx context.Context, tracer trace.Tracer, name string, header http.
 		carried[key] = text
 	}
 	ambient := w3c.Extract(ctx, propagation.HeaderCarrier(header))
-	parent, options := w3c.Extract(ambient, carried), []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindServer)}
+	parent := w3c.Extract(ambient, carried)
+	options := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindServer)}
 	if link := trace.LinkFromContext(ambient); link.SpanContext.IsValid() && !link.SpanContext.Equal(trace.SpanContextFromContext(parent)) {
 		options = append(options, trace.WithLinks(link))
 	}

@@ -17,12 +17,17 @@ import (
 )
 
 const (
-	evaluationPath, evaluationsPath = "/access/v1/evaluation", "/access/v1/evaluations"
+	evaluationPath  = "/access/v1/evaluation"
+	evaluationsPath = "/access/v1/evaluations"
 	// Each evaluation is a commit.
 	mostEvaluations = 100
 
-	executeAll, denyOnFirstDeny, permitOnFirstPermit = "execute_all", "deny_on_first_deny", "permit_on_first_permit"
+	executeAll          = "execute_all"
+	denyOnFirstDeny     = "deny_on_first_deny"
+	permitOnFirstPermit = "permit_on_first_permit"
 )
+
+var semantics = []string{executeAll, denyOnFirstDeny, permitOnFirstPermit}
 
 // evaluation is AuthZEN's question. Unlike in the rest of the API, unknown keys are ignored, as the standard requires.
 type evaluation struct {
@@ -108,8 +113,10 @@ func (s *server) evaluateOne(r *request) (any, error) {
 }
 
 func (s *server) evaluate(r *request, e evaluation) (answer evaluated, err error) {
-	who, what := cmp.Or(e.Subject, &subject{}), cmp.Or(e.Action, &action{})
-	tool, in := cmp.Or(e.Resource, &entity{}), cmp.Or(e.Context, &surroundings{})
+	who := cmp.Or(e.Subject, &subject{})
+	what := cmp.Or(e.Action, &action{})
+	tool := cmp.Or(e.Resource, &entity{})
+	in := cmp.Or(e.Context, &surroundings{})
 	switch {
 	case who.Type != "agent":
 		return answer, invalid(`subject.type is %s; use "agent"`, strict.Quote(who.Type))
@@ -140,7 +147,7 @@ func (s *server) evaluateMany(r *request) (_ any, err error) {
 	if err := r.readEvaluation(&batch); err != nil {
 		return nil, err
 	}
-	semantic, semantics := cmp.Or(batch.Options.Semantic, executeAll), []string{executeAll, denyOnFirstDeny, permitOnFirstPermit}
+	semantic := cmp.Or(batch.Options.Semantic, executeAll)
 	switch count := len(batch.Evaluations); {
 	case !slices.Contains(semantics, semantic):
 		return nil, invalid("options.evaluations_semantic is %s; use one of %s", strict.Quote(semantic), strings.Join(semantics, ", "))

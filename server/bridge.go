@@ -3,13 +3,12 @@ package server
 import (
 	"net/http"
 
-	"github.com/go-json-experiment/json"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/regate/regate/internal/admin"
+	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
-	"github.com/regate/regate/policies"
 )
 
 // bridgeRoutes are those that exist for the Paperclip plugin.
@@ -27,11 +26,11 @@ func (s *server) bridgeRoutes() []Route {
 // servePaperclipMCP is /mcp, except that a list for no agent is the whole catalog:
 // Paperclip reads a connection's tools once for the company, and checks its health that way.
 func (s *server) servePaperclipMCP(r *request) (any, error) {
-	body, err := r.text(s.Config.Limits.MaxRequestBytes, "maxRequestBytes")
+	body, err := r.body()
 	if err != nil {
 		return nil, err
 	}
-	if r.claims(identity.Actor{}).AgentID == "" {
+	if r.claimed().AgentID == "" {
 		if message, fault := readMessage(r.Request().Header, body); fault == nil && message.Method == string(mcp.MethodToolsList) {
 			return written{}, s.listCatalog(r, message)
 		}
@@ -44,24 +43,10 @@ func (s *server) listCatalog(r *request, message mcpMessage) error {
 	if err != nil {
 		return err
 	}
-	if _, err := caller.Company(r.claims(identity.Actor{}).CompanyID); err != nil {
+	if _, err := caller.Company(r.claimed().CompanyID); err != nil {
 		return err
 	}
-	type definition struct {
-		Name          string `json:"name"`
-		policies.Tool `json:",inline"`
-		Annotations   map[string]bool `json:"annotations"`
-	}
-	readOnly := map[string]bool{"readOnlyHint": true, "destructiveHint": false, "idempotentHint": true, "openWorldHint": false}
-	var tools []definition
-	for _, name := range policies.ToolNames {
-		tools = append(tools, definition{name, policies.Tools[name], readOnly})
-	}
-	result, err := json.Marshal(map[string]any{"tools": tools}, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	return send(r, http.StatusOK, message.reply(result))
+	return send(r, http.StatusOK, message.replyWithTools(gateway.CodeGraphTools()))
 }
 
 // pluginAnswer adds the alias that the plugin's tools report.
@@ -71,20 +56,11 @@ type pluginAnswer struct {
 }
 
 func (s *server) callForPlugin(r *request) (any, error) {
-	call, err := r.readCall("plugin", "parameters")
-	if err != nil {
-		return nil, err
+	answer, decision, err := s.runCall(r, "plugin")
+	if err != nil || decision.Access == nil {
+		return answer, err
 	}
-	decision, result, err := s.Gateway.Call(r.ctx, call)
-	if err != nil {
-		s.refuse(r, err, decision)
-		return written{}, nil
-	}
-	answer := pluginAnswer{CallAnswer: CallAnswer{InvocationID: decision.ID, DecisionID: decision.ID, Status: "completed", Tool: call.Tool, Result: result}}
-	if decision.Access != nil {
-		answer.ProjectKey = decision.ProjectKey
-	}
-	return answer, nil
+	return pluginAnswer{answer, decision.ProjectKey}, nil
 }
 
 func (s *server) mirrorSettings(r *request, layer governance.Settings) (any, error) {

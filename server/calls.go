@@ -19,6 +19,13 @@ const (
 
 var noArguments = jsontext.Value("{}")
 
+func orNone(arguments jsontext.Value) jsontext.Value {
+	if arguments == nil {
+		return noArguments
+	}
+	return arguments
+}
+
 // CallBody is the REST call route's, but for the tool's arguments, which are "parameters".
 type CallBody struct {
 	identity.Actor `json:",inline"`
@@ -54,10 +61,16 @@ func (r *request) claims(body identity.Actor) identity.Actor {
 	}
 }
 
+// claimed is whom a request is made for, where its body cannot say.
+func (r *request) claimed() identity.Actor { return r.claims(identity.Actor{}) }
+
 func (r *request) toGateway(door string, body CallBody, arguments jsontext.Value) (gateway.Request, error) {
 	workdir, _ := url.PathUnescape(r.Request().Header.Get(WorkdirHeader))
-	call := gateway.Request{Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, Workdir: workdir, ApprovalID: body.ApprovalID}
-	call.WorktreeOf, _ = url.PathUnescape(r.Request().Header.Get(WorktreeOfHeader))
+	worktreeOf, _ := url.PathUnescape(r.Request().Header.Get(WorktreeOfHeader))
+	call := gateway.Request{
+		Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments,
+		Workdir: workdir, WorktreeOf: worktreeOf, ApprovalID: body.ApprovalID,
+	}
 	return call, r.server.guard.admit(r.caller, call.Claimed)
 }
 
@@ -85,17 +98,21 @@ func (r *request) readCall(door, argumentsKey string) (gateway.Request, error) {
 	return r.toGateway(door, body, orNone(arguments))
 }
 
-func (s *server) call(r *request) (any, error) {
-	call, err := r.readCall("rest", "parameters")
+func (s *server) runCall(r *request, door string) (CallAnswer, *gateway.Decision, error) {
+	call, err := r.readCall(door, "parameters")
 	if err != nil {
-		return nil, err
+		return CallAnswer{}, nil, err
 	}
 	decision, result, err := s.Gateway.Call(r.ctx, call)
 	if err != nil {
-		s.refuse(r, err, decision)
-		return written{}, nil
+		return CallAnswer{}, nil, callError{err, decision}
 	}
-	return CallAnswer{decision.ID, decision.ID, "completed", call.Tool, result}, nil
+	return CallAnswer{InvocationID: decision.ID, DecisionID: decision.ID, Status: "completed", Tool: call.Tool, Result: result}, decision, nil
+}
+
+func (s *server) call(r *request) (any, error) {
+	answer, _, err := s.runCall(r, "rest")
+	return answer, err
 }
 
 func (s *server) decide(r *request) (any, error) {
@@ -112,7 +129,8 @@ func (s *server) explain(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Gateway.Explain(r.ctx, gateway.Request{Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, ApprovalID: body.ApprovalID}, body.Detail)
+	call := gateway.Request{Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments, ApprovalID: body.ApprovalID}
+	return s.Gateway.Explain(r.ctx, call, body.Detail)
 }
 
 func (s *server) listTools(r *request) (any, error) {

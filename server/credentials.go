@@ -15,7 +15,7 @@ type Identity struct {
 
 func (s *server) whoAmI(r *request) (any, error) { return Identity{*r.caller, s.Config.PublicURL}, nil }
 
-func (s *server) listCredentials(kind identity.Kind) func(*request) (any, error) {
+func (s *server) listCredentials(kind identity.Kind) handler {
 	return func(r *request) (any, error) {
 		company, err := r.named()
 		if err != nil {

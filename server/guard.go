@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"net"
 	"net/http"
 	"strings"
@@ -31,8 +30,10 @@ type guard struct {
 func newGuard(options Options) *guard {
 	limits := options.Config.Limits
 	return &guard{
-		Options: options, requests: newLimiters(limits.RequestsPerSecond, time.Second), failures: newLimiters(limits.FailedLoginsPerMinute, time.Minute),
-		signOn: signon.New(options.Config, options.Gateway.Identities, options.Admin.HasCompany, options.Logger),
+		Options:  options,
+		requests: newLimiters(limits.RequestsPerSecond, time.Second),
+		failures: newLimiters(limits.FailedLoginsPerMinute, time.Minute),
+		signOn:   signon.New(options.Config, options.Gateway.Identities, options.Admin.HasCompany, options.Logger),
 	}
 }
 
@@ -44,25 +45,35 @@ func tokenOf(r *http.Request) string {
 	return strings.TrimSpace(cmp.Or(r.Header.Get(sessionHeader), bearer))
 }
 
-// authenticate may answer from memory only where the request's commit will check again.
-func (g *guard) authenticate(ctx context.Context, r *http.Request, commits bool) (*identity.Credential, error) {
-	return g.identify(ctx, r, tokenOf(r), commits)
-}
-
-func (g *guard) identify(ctx context.Context, r *http.Request, token string, commits bool) (*identity.Credential, error) {
+// recall may answer from memory, so it is only for a request whose commit will check the credential again.
+func (g *guard) recall(r *http.Request, token string) (*identity.Credential, error) {
 	recall := g.Gateway.Identities.Recall
 	if g.signOn != nil && signon.IsJWT(token) {
 		recall = g.signOn.Bearer
 	}
-	caller, err := recall(ctx, token)
-	if err == nil && !commits {
-		caller, err = g.Gateway.Identities.Confirm(ctx, caller)
+	caller, err := recall(r.Context(), token)
+	return caller, g.limitFailures(r, err)
+}
+
+// authenticate refuses a token from the moment that it is revoked.
+func (g *guard) authenticate(r *http.Request, token string) (*identity.Credential, error) {
+	caller, err := g.recall(r, token)
+	if err != nil {
+		return nil, err
 	}
-	// Only failures are held back: on one host every agent has the same address.
-	if address, _, _ := net.SplitHostPort(r.RemoteAddr); refusal.Is(err, refusal.Unauthenticated) && !g.failures.allow(limitKey{name: address}) {
-		return nil, refusal.New(refusal.RateLimited, "too many failed logins from this address (limits.failedLoginsPerMinute); %v", err).After(time.Minute)
+	caller, err = g.Gateway.Identities.Confirm(r.Context(), caller)
+	return caller, g.limitFailures(r, err)
+}
+
+// limitFailures holds back only the logins that fail: on one host every agent has the same address.
+func (g *guard) limitFailures(r *http.Request, err error) error {
+	if !refusal.Is(err, refusal.Unauthenticated) {
+		return err
 	}
-	return caller, err
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); g.failures.allow(limitKey{name: address}) {
+		return err
+	}
+	return refusal.New(refusal.RateLimited, "too many failed logins from this address (limits.failedLoginsPerMinute); %v", err).After(time.Minute)
 }
 
 // admit counts a request against the agent that it is made for.

@@ -18,7 +18,7 @@ type flightKey struct {
 }
 
 func (r *request) flightKey(id jsontext.Value) flightKey {
-	return flightKey{r.caller.ID, r.claims(identity.Actor{}), string(id)}
+	return flightKey{r.caller.ID, r.claimed(), string(id)}
 }
 
 // inFlight lets a caller cancel its own calls.
@@ -38,7 +38,8 @@ func (f *inFlight) add(key flightKey, cancel context.CancelFunc) (finish func())
 		cancel()
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.calls[key] = slices.DeleteFunc(f.calls[key], func(other *context.CancelFunc) bool { return other == &cancel }); len(f.calls[key]) == 0 {
+		f.calls[key] = slices.DeleteFunc(f.calls[key], func(other *context.CancelFunc) bool { return other == &cancel })
+		if len(f.calls[key]) == 0 {
 			delete(f.calls, key)
 		}
 	}

@@ -9,16 +9,12 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	mcpserver "github.com/mark3labs/mcp-go/server"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/regate/regate/internal/gateway"
-	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/refusal"
 	"github.com/regate/regate/internal/telemetry"
@@ -55,13 +51,13 @@ type requestKey struct{}
 // instructions are a courtesy: a handshake does not fail for want of them.
 func (s *server) instructions(ctx context.Context) (text string) {
 	if r, ok := ctx.Value(requestKey{}).(*request); ok {
-		text, _ = s.Gateway.Instructions(ctx, r.caller, r.claims(identity.Actor{}))
+		text, _ = s.Gateway.Instructions(ctx, r.caller, r.claimed())
 	}
 	return text
 }
 
 func (s *server) serveMCP(r *request) (any, error) {
-	body, err := r.text(s.Config.Limits.MaxRequestBytes, "maxRequestBytes")
+	body, err := r.body()
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +69,8 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 	if d.Tracer != nil {
 		span := d.trace(r, message)
 		defer func() {
-			if telemetry.Fail(span, err); fault != nil {
+			telemetry.Fail(span, err)
+			if fault != nil {
 				telemetry.Fail(span, fault)
 			}
 			span.End()
@@ -94,7 +91,7 @@ func (d *mcpDoor) serve(r *request, body []byte) (err error) {
 		return d.list(r, message)
 	case message.Method == "notifications/cancelled":
 		d.inFlight.cancel(r.flightKey(message.params.RequestID))
-		fallthrough
+		return r.NoContent(http.StatusAccepted)
 	case message.ID == nil || message.Method == "":
 		return r.NoContent(http.StatusAccepted)
 	}
@@ -110,7 +107,7 @@ func (d *mcpDoor) checkMirrored(r *request, message mcpMessage) *jsonrpc.Error {
 	if !message.modern || header.Get(StdioHeader) != "" {
 		return nil
 	}
-	mirrored := d.Gateway.Mirrored(r.ctx, r.caller, r.claims(identity.Actor{}), message.params.Name)
+	mirrored := d.Gateway.Mirrored(r.ctx, r.caller, r.claimed(), message.params.Name)
 	if mirrored == nil {
 		return nil
 	}
@@ -118,13 +115,13 @@ func (d *mcpDoor) checkMirrored(r *request, message mcpMessage) *jsonrpc.Error {
 		return strings.Join(header.Values(name), ", "), header.Values(name) != nil
 	}
 	if err := mcp.ValidateParamHeadersWithBindings(lookup, mirrored, fmt.Appendf(nil, `{"arguments":%s}`, message.params.Arguments)); err != nil {
-		return fault(mcp.HEADER_MISMATCH, err.Error())
+		return newFault(mcp.HEADER_MISMATCH, err.Error())
 	}
 	return nil
 }
 
 func (d *mcpDoor) list(r *request, message mcpMessage) error {
-	claimed := r.claims(identity.Actor{})
+	claimed := r.claimed()
 	if err := d.guard.admit(r.caller, claimed); err != nil {
 		return err
 	}
@@ -132,17 +129,7 @@ func (d *mcpDoor) list(r *request, message mcpMessage) error {
 	if err != nil {
 		return err
 	}
-	result := []byte(`{"tools":[`)
-	for i, tool := range tools {
-		if i > 0 {
-			result = append(result, ',')
-		}
-		result = append(result, tool...)
-	}
-	if result = append(result, ']'); message.modern {
-		result = append(result, `,"ttlMs":0,"cacheScope":"private"`...) // the next call may have other rules
-	}
-	return send(r, http.StatusOK, message.reply(append(result, '}')))
+	return send(r, http.StatusOK, message.replyWithTools(tools))
 }
 
 func (d *mcpDoor) call(r *request, message mcpMessage) error {
@@ -151,10 +138,12 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	defer d.inFlight.add(r.flightKey(message.ID), cancel)()
+	finish := d.inFlight.add(r.flightKey(message.ID), cancel)
+	defer finish()
 
-	call.Waits, call.Meta = true, message.params.metaForServer()
-	if token := message.params.progressKey; token != nil && strings.Contains(r.Request().Header.Get("Accept"), eventStream) {
+	call.Waits = true
+	call.Meta = message.params.metaForServer()
+	if token := message.params.progressToken; token != nil && strings.Contains(r.Request().Header.Get("Accept"), eventStream) {
 		call.Progress = func(params jsontext.Value) {
 			sendEvent(r, jsonrpc.Message{Method: "notifications/progress", Params: jsonrpc.Prepend(params, `"progressToken":`+string(token))})
 		}
@@ -177,50 +166,4 @@ func (d *mcpDoor) call(r *request, message mcpMessage) error {
 	}
 	traceCall(trace.SpanFromContext(ctx), decision, reply)
 	return send(r, status, reply)
-}
-
-// A longer reply's buffer is not kept.
-const longestKeptReply = 256 << 10
-
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// send writes the response or, where that has become a stream, its last event.
-func send(r *request, status int, reply jsonrpc.Message) error {
-	if r.Response().Committed {
-		sendEvent(r, reply)
-		return nil
-	}
-	buffer, _ := replyBuffers.Get().(*[]byte)
-	if *buffer = reply.Append((*buffer)[:0]); cap(*buffer) <= longestKeptReply {
-		defer replyBuffers.Put(buffer)
-	}
-	return writeRaw(r, status, *buffer)
-}
-
-const eventStream = "text/event-stream"
-
-// sendEvent turns the response into a stream, if it is not one yet.
-func sendEvent(r *request, message jsonrpc.Message) {
-	if response := r.Response(); !response.Committed {
-		response.Header().Set("Content-Type", eventStream)
-		response.Header().Set("Cache-Control", "no-store")
-	}
-	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", message.Encode()) // fails only if the caller has left
-	r.Response().Flush()
-}
-
-// refusalResult is a tool result, and not a protocol error, so that the model gets to read it.
-func (d *mcpDoor) refusalResult(err error, decision *gateway.Decision) jsontext.Value {
-	failure := refusal.From(err)
-	text := fmt.Sprintf("%s: %s", failure.Code, failure.Message)
-	if failure.Code == refusal.ApprovalRequired && decision.ActionRequestID != "" {
-		text += fmt.Sprintf("; the action request %s is waiting, so repeat this very call once it is approved", decision.ActionRequestID)
-	}
-	if decision != nil {
-		text += fmt.Sprintf(" (decision %s)", decision.ID)
-	} else if failure.Code == refusal.Internal {
-		d.Logger.Error().Err(err).Msg("a call failed")
-	}
-	result, _ := json.Marshal(map[string]any{"isError": true, "content": []map[string]string{{"type": "text", "text": text}}}, jsonrpc.Lenient)
-	return result
 }

@@ -23,37 +23,37 @@ type mcpMessage struct {
 }
 
 type mcpParams struct {
-	Name                      string
-	Arguments, RequestID      jsontext.Value
-	Meta                      jsontext.Value
-	version                   string
-	capabilities, progressKey jsontext.Value
+	Name                       string
+	Arguments, RequestID, Meta jsontext.Value
+	// These are read from Meta.
+	version                     string
+	capabilities, progressToken jsontext.Value
 }
 
-func fault(code int, message string) *jsonrpc.Error {
+func newFault(code int, message string) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: message}
 }
 
-func readMessage(header http.Header, body []byte) (m mcpMessage, problem *jsonrpc.Error) {
+func readMessage(header http.Header, body []byte) (m mcpMessage, fault *jsonrpc.Error) {
 	var err error
 	if m.Message, err = jsonrpc.Parse(body); err != nil {
 		if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-			return mcpMessage{}, fault(mcp.INVALID_REQUEST, "a batch is not accepted; post each message by itself")
+			return mcpMessage{}, newFault(mcp.INVALID_REQUEST, "a batch is not accepted; post each message by itself")
 		}
-		return mcpMessage{}, fault(mcp.PARSE_ERROR, "the message "+err.Error())
+		return mcpMessage{}, newFault(mcp.PARSE_ERROR, "the message "+err.Error())
 	}
 	ours := m.Method == string(mcp.MethodToolsCall) || m.Method == string(mcp.MethodToolsList)
 	switch kind := m.ID.Kind(); {
 	case m.Version != mcp.JSONRPC_VERSION:
-		return m, fault(mcp.INVALID_REQUEST, `jsonrpc must be "2.0"`)
+		return m, newFault(mcp.INVALID_REQUEST, `jsonrpc must be "2.0"`)
 	case ours && kind != '"' && kind != '0':
-		return mcpMessage{}, fault(mcp.INVALID_REQUEST, m.Method+" needs an id, which is a string or a number")
+		return mcpMessage{}, newFault(mcp.INVALID_REQUEST, m.Method+" needs an id, which is a string or a number")
 	}
 	if err := m.params.read(m.Params); err != nil {
-		return m, fault(mcp.INVALID_PARAMS, "params: "+err.Error())
+		return m, newFault(mcp.INVALID_PARAMS, "params: "+err.Error())
 	}
 	if m.Method == string(mcp.MethodToolsCall) && m.params.Name == "" {
-		return m, fault(mcp.INVALID_PARAMS, "params.name is required; name the tool to call")
+		return m, newFault(mcp.INVALID_PARAMS, "params.name is required; name the tool to call")
 	}
 	if !ours {
 		return m, nil
@@ -62,7 +62,8 @@ func readMessage(header http.Header, body []byte) (m mcpMessage, problem *jsonrp
 }
 
 func (p *mcpParams) read(raw jsontext.Value) error {
-	if p.Arguments = noArguments; raw == nil || raw.Kind() == 'n' {
+	p.Arguments = noArguments
+	if raw == nil || raw.Kind() == 'n' {
 		return nil
 	}
 	return strict.Members(raw, func(name string, value jsontext.Value) error {
@@ -92,7 +93,7 @@ func (p *mcpParams) readMeta(raw jsontext.Value) error {
 		case mcp.MetaKeyClientCapabilities:
 			p.capabilities = value
 		case "progressToken":
-			p.progressKey = value
+			p.progressToken = value
 		}
 		return nil
 	})
@@ -105,18 +106,18 @@ func (m *mcpMessage) checkRevision(header http.Header) *jsonrpc.Error {
 	m.modern = mcp.IsModernProtocol(version) || mcp.IsModernProtocol(inHeader)
 	switch {
 	case version != "" && !mcp.IsValidProtocolVersion(version):
-		unsupported := fault(mcp.UNSUPPORTED_PROTOCOL_VERSION, "unsupported protocol version "+strict.Quote(version))
+		unsupported := newFault(mcp.UNSUPPORTED_PROTOCOL_VERSION, "unsupported protocol version "+strict.Quote(version))
 		unsupported.Data, _ = json.Marshal(map[string]any{"requested": version, "supported": mcp.ValidProtocolVersions}, jsonrpc.Lenient)
 		return unsupported
 	case !m.modern:
 		return nil
 	case m.params.version == "" || m.params.capabilities.Kind() != '{':
-		return fault(mcp.INVALID_PARAMS, "params._meta must hold "+mcp.MetaKeyProtocolVersion+" and "+mcp.MetaKeyClientCapabilities)
+		return newFault(mcp.INVALID_PARAMS, "params._meta must hold "+mcp.MetaKeyProtocolVersion+" and "+mcp.MetaKeyClientCapabilities)
 	case inHeader != version:
-		return fault(mcp.HEADER_MISMATCH, "the header "+mcp.HeaderProtocolVersion+" must be "+version+", as in params._meta")
+		return newFault(mcp.HEADER_MISMATCH, "the header "+mcp.HeaderProtocolVersion+" must be "+version+", as in params._meta")
 	}
 	if err := mcp.ValidateStandardHeadersFunc(header.Get, version, mcp.MCPMethod(m.Method), func() (string, bool) { return m.params.Name, true }); err != nil {
-		return fault(mcp.HEADER_MISMATCH, err.Error())
+		return newFault(mcp.HEADER_MISMATCH, err.Error())
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -40,19 +39,25 @@ var pathParameter = regexp.MustCompile(`:(\w+)`)
 
 // openAPI describes what is mounted, less the console's pages.
 func (s *server) openAPI(mounted []*echo.Route) object {
-	paths, schemas, routes, described := map[string]object{}, object{}, s.routes(), operations()
+	routes, described := map[string]Route{}, operations()
+	for _, route := range s.routes() {
+		routes[route.Method+" "+route.Path] = route
+	}
+	paths, schemas := map[string]object{}, object{}
 	for _, one := range mounted {
 		if one.Path == "/" || strings.HasPrefix(one.Path, console.Prefix) {
 			continue
 		}
-		route, path := Route{Method: one.Method, Path: one.Path}, pathParameter.ReplaceAllString(one.Path, "{$1}")
-		if at := slices.IndexFunc(routes, func(r Route) bool { return r.Method == one.Method && r.Path == one.Path }); at >= 0 {
-			route = routes[at]
+		key := one.Method + " " + one.Path
+		route, needsToken := routes[key]
+		if !needsToken {
+			route = Route{Method: one.Method, Path: one.Path}
 		}
+		path := pathParameter.ReplaceAllString(one.Path, "{$1}")
 		if paths[path] == nil {
 			paths[path] = object{}
 		}
-		paths[path][strings.ToLower(route.Method)] = described[route.Method+" "+route.Path].describe(route, schemas)
+		paths[path][strings.ToLower(route.Method)] = described[key].describe(route, schemas)
 	}
 	refused := response("A refusal. Its message names the cause and the fix.", failure{}, schemas)
 	refused["headers"] = object{"Retry-After": object{"description": "Seconds, where trying again may help", "schema": object{"type": "integer"}}}
@@ -108,8 +113,11 @@ func (o operation) requestBody(method string, schemas openapi.Schemas) object {
 		for name, property := range properties {
 			properties[name] = openapi.OrNull(property)
 		}
-	} else if schema = schemas.Of(o.body); o.needs != nil {
-		schema["required"] = o.needs
+	} else {
+		schema = schemas.Of(o.body)
+		if o.needs != nil {
+			schema["required"] = o.needs
+		}
 	}
 	content := object{echo.MIMEApplicationJSON: object{"schema": schema}}
 	if o.yaml {

@@ -14,7 +14,8 @@ func (s *server) policyStatus(r *request) (any, error) { return s.Admin.Bundles.
 func (s *server) getBundle(r *request) (any, error) {
 	status := s.Admin.Bundles.Status(r.ctx)
 	tag := fmt.Sprintf(`"%d-%s"`, status.Revision, status.Digest)
-	if r.Response().Header().Set("ETag", tag); r.Request().Header.Get("If-None-Match") == tag {
+	r.Response().Header().Set("ETag", tag)
+	if r.Request().Header.Get("If-None-Match") == tag {
 		return written{}, r.NoContent(http.StatusNotModified)
 	}
 	archive, err := s.Admin.Bundles.Archive(r.ctx, status.Revision)
@@ -34,7 +35,8 @@ func (s *server) putBundle(r *request) (any, error) {
 
 func (s *server) replay(r *request) (any, error) {
 	limits := s.Config.Limits
-	data, err := r.text(limits.MaxBundleBytes*4/3+limits.MaxDocumentBytes, "maxBundleBytes")
+	bundleInBase64 := limits.MaxBundleBytes * 4 / 3
+	data, err := r.text(bundleInBase64+limits.MaxDocumentBytes, "maxBundleBytes")
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,18 @@ import (
 	"github.com/regate/regate/internal/identity"
 )
 
+// Route is one row of the API.
+type Route struct {
+	Method, Path string
+	Who          identity.Permission
+	// Query lists the parameters. Any other is refused: a mistyped filter would match everything.
+	Query []string
+
+	handle handler
+	// commits marks the routes whose credential is checked again in the call's commit.
+	commits bool
+}
+
 // Routes lists the API, for whatever must cover all of it.
 func Routes() []Route { return (&server{}).routes() }
 
@@ -18,7 +30,7 @@ const (
 
 var operate, administer, inspect = identity.Operate, identity.Administer, identity.Inspect
 
-func on(method, path string, who identity.Permission, handle func(*request) (any, error), query ...string) Route {
+func on(method, path string, who identity.Permission, handle handler, query ...string) Route {
 	return Route{Method: method, Path: path, Who: who, Query: query, handle: handle}
 }
 

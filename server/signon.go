@@ -27,16 +27,10 @@ func (s *server) signOnRoutes() []Route {
 	}
 }
 
-// publishSignOn adds the sign-on routes that need no token.
-func (s *server) publishSignOn(e *echo.Echo) {
-	if s.console.ServeAt(s.Config.PublicURL, s.guard.signOn); s.guard.signOn == nil {
-		return
-	}
+// publishResourceMetadata tells a client which provider to sign in at.
+func (s *server) publishResourceMetadata(e *echo.Echo) {
 	for _, resource := range []string{"", "/mcp"} {
-		e.GET(resourceMetadata+resource, func(c echo.Context) error {
-			if err := s.guard.checkOrigin(c.Request()); err != nil {
-				return err
-			}
+		s.publish(e, resourceMetadata+resource, func(c echo.Context) error {
 			return write(c, http.StatusOK, oauthex.ProtectedResourceMetadata{
 				Resource: s.Config.PublicURL + resource, ResourceName: "regate", AuthorizationServers: []string{s.Config.OIDC.Issuer},
 				ScopesSupported: s.Config.OIDC.Scopes, BearerMethodsSupported: []string{"header"},

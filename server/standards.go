@@ -26,20 +26,10 @@ func (s *server) mount(e *echo.Echo, route Route) {
 	e.Add(route.Method, route.Path, handle)
 }
 
-// publishStandards adds the documents that a client reads before it has a token.
 func (s *server) publishStandards(e *echo.Echo) {
 	document := sync.OnceValue(func() any { return s.openAPI(e.Routes()) })
-	for path, handle := range map[string]echo.HandlerFunc{
-		"/.well-known/authzen-configuration": echoRequestID(s.describeDecisionPoint),
-		"/api/openapi.json":                  func(c echo.Context) error { return write(c, http.StatusOK, document()) },
-	} {
-		e.GET(path, func(c echo.Context) error {
-			if err := s.guard.checkOrigin(c.Request()); err != nil {
-				return err
-			}
-			return handle(c)
-		})
-	}
+	s.publish(e, "/api/openapi.json", func(c echo.Context) error { return write(c, http.StatusOK, document()) })
+	s.publish(e, "/.well-known/authzen-configuration", echoRequestID(s.describeDecisionPoint))
 }
 
 func (s *server) metrics(r *request) (any, error) {

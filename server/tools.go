@@ -1,17 +1,12 @@
 package server
 
 import (
-	"cmp"
-	"net/http"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/admin"
 	"github.com/regate/regate/internal/toolset"
 )
-
-type handler = func(*request) (any, error)
 
 const tools = company + "/tools"
 
@@ -86,14 +81,11 @@ func (s *server) runtimeRoutes() []Route {
 		on(post, tools+"/examples/:id/install", administer, func(r *request) (any, error) {
 			return s.Admin.InstallExample(r.ctx, r.caller, r.company, r.param("id"))
 		}),
-		on(post, tools+"/examples/:id/smoke", administer, taking(func(r *request, body struct {
-			AgentID string `json:"agentId"`
-		},
-		) (any, error) {
+		on(post, tools+"/examples/:id/smoke", administer, taking(func(r *request, body smokeBody) (any, error) {
 			return s.Admin.SmokeExample(r.ctx, r.caller, r.company, r.param("id"), body.AgentID)
 		})),
 
-		on(get, tools+"/document", inspect, listing("", func(set *toolset.Set) any { return set.Export() })),
+		on(get, tools+"/document", inspect, s.exportTools),
 		on(put, tools+"/document", administer, takingFile(toolset.Parse, func(r *request, document *toolset.Document) (any, error) {
 			return s.Admin.ApplyTools(r.ctx, r.caller, r.company, document)
 		})),
@@ -103,45 +95,16 @@ func (s *server) runtimeRoutes() []Route {
 	}
 }
 
-// owned finds the company of the object in the path. To anyone but the operator, only their own has any.
-func owned(collection toolset.Collection, handle handler) handler {
-	return func(r *request) (_ any, err error) {
-		id := r.param("id")
-		if collection == toolset.Profiles {
-			id = cmp.Or(toolset.ProfileOf(id), id)
-		}
-		if r.company, err = r.server.Admin.Owner(r.ctx, r.caller, collection, id); err != nil {
-			return nil, err
-		}
-		return handle(r)
-	}
+type smokeBody struct {
+	AgentID string `json:"agentId"`
 }
 
-func creating(handle handler) handler {
-	return func(r *request) (any, error) {
-		r.status = http.StatusCreated
-		return handle(r)
+func (s *server) exportTools(r *request) (any, error) {
+	set, err := s.Admin.Tools(r.ctx, r.company)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// under wraps an answer in an object with one key.
-func under(key string) func(any, error) (any, error) {
-	return func(answer any, err error) (any, error) {
-		if key == "" {
-			return answer, err
-		}
-		return map[string]any{key: answer}, err
-	}
-}
-
-func listing(key string, pick func(*toolset.Set) any) handler {
-	return func(r *request) (any, error) {
-		set, err := r.server.Admin.Tools(r.ctx, r.company)
-		if err != nil {
-			return nil, err
-		}
-		return under(key)(pick(set), nil)
-	}
+	return set.Export(), nil
 }
 
 // ImportBody holds an mcp.json, as its text or as an object.
@@ -149,12 +112,23 @@ type ImportBody struct {
 	MCPJSON jsontext.Value `json:"mcpJson"`
 }
 
+func (b ImportBody) file() ([]byte, error) {
+	var text string
+	switch {
+	case b.MCPJSON.Kind() == '{':
+		return b.MCPJSON, nil
+	case b.MCPJSON.Kind() == '"' && json.Unmarshal(b.MCPJSON, &text) == nil:
+		return []byte(text), nil
+	}
+	return nil, invalid("mcpJson is required: the file's text, or the object that it holds")
+}
+
 func (s *server) importing(create bool) handler {
 	return taking(func(r *request, body ImportBody) (any, error) {
-		file := string(body.MCPJSON)
-		if kind := body.MCPJSON.Kind(); kind != '{' && (kind != '"' || json.Unmarshal(body.MCPJSON, &file) != nil) {
-			return nil, invalid("mcpJson is required: the file's text, or the object that it holds")
+		file, err := body.file()
+		if err != nil {
+			return nil, err
 		}
-		return under("drafts")(s.Admin.Import(r.ctx, r.caller, r.company, []byte(file), create))
+		return under("drafts")(s.Admin.Import(r.ctx, r.caller, r.company, file, create))
 	})
 }

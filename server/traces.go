@@ -30,9 +30,11 @@ func (s *server) traced(route Route) Route {
 		answer, err := handle(r)
 		status := r.Response().Status
 		if err != nil {
-			status = statusOf(err)
+			status = statusOf(reported(r, err))
 		}
-		span.SetAttributes(attribute.String("http.request.method", route.Method), attribute.String("http.route", route.Path), attribute.Int("http.response.status_code", status))
+		span.SetAttributes(
+			attribute.String("http.request.method", route.Method), attribute.String("http.route", route.Path),
+			attribute.Int("http.response.status_code", status))
 		if status >= http.StatusInternalServerError {
 			telemetry.Fail(span, refusal.New(refusal.Code(fmt.Sprint(status)), ""))
 		}

@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/regate/regate/internal/admin"
-	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/toolset"
 )
@@ -85,45 +81,4 @@ func columnOrder(e *toolset.Entry) string {
 		return " " + e.ListedName
 	}
 	return e.ListedName
-}
-
-// explanation is a decision, and each scope's part in it.
-type explanation struct {
-	Decision, ReasonCode, Message string
-	Steps                         []step
-}
-
-type step struct {
-	admin.Rule
-	Decided bool
-}
-
-// explained marks the first refusal, which is the one that the policy reports.
-func explained(decision, reasonCode, message string, rules []admin.Rule) explanation {
-	e := explanation{Decision: decision, ReasonCode: reasonCode, Message: message}
-	decisive := slices.IndexFunc(rules, func(rule admin.Rule) bool { return rule.Effect == "refuse" })
-	if decisive >= 0 { // a scope that removes the tool is in the trace twice, and is drawn once
-		refusal := rules[decisive]
-		if first := slices.IndexFunc(rules, func(rule admin.Rule) bool { return rule.Scope == refusal.Scope && rule.Rule == refusal.Rule }); first < decisive {
-			rules, decisive = slices.Delete(rules, decisive, decisive+1), first
-		}
-	}
-	for i, rule := range rules {
-		e.Steps = append(e.Steps, step{rule, i == decisive})
-	}
-	return e
-}
-
-func (v *visit) explain(arguments jsontext.Value) (*explanation, error) {
-	actor, err := v.actor()
-	if err != nil {
-		return nil, err
-	}
-	answer, err := v.app.Gateway.Explain(v.ctx, gateway.Request{Caller: v.Caller, Claimed: actor, Tool: v.Get("tool"), Arguments: arguments}, gateway.Detail{})
-	if err != nil {
-		return nil, err
-	}
-	var rules []admin.Rule
-	err = json.Unmarshal(answer.Trace, &rules)
-	return new(explained(answer.Decision.Decision, answer.ReasonCode, answer.Message, rules)), err
 }

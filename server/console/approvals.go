@@ -47,7 +47,8 @@ func showApprovals(v *visit) (any, error) {
 		Statuses: []string{approvals.Pending, approvals.Approved, approvals.Executed, approvals.Rejected, approvals.Expired},
 	}
 	requests, err := v.app.Approvals.List(v.ctx, v.Company, data.Status, v.Get("before"), shownRequests+1)
-	if data.Requests = requests; len(requests) > shownRequests {
+	data.Requests = requests
+	if len(requests) > shownRequests {
 		data.Requests, data.Older = requests[:shownRequests], v.With("before", requests[shownRequests-1].ID)
 	}
 	return data, err

@@ -1,17 +1,9 @@
 package console
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/csv"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,7 +72,8 @@ func (v *visit) events(limit int) (data auditPage, err error) {
 		return data, nil
 	}
 	page, err := v.app.Log.Page(v.ctx, filter, int64(before), limit)
-	if data.Events = eventsOf(page.Events); page.Next > 0 {
+	data.Events = eventsOf(page.Events)
+	if page.Next > 0 {
 		data.Older = v.With("before", strconv.FormatInt(page.Next, 10), "live", "")
 	}
 	return data, err
@@ -110,60 +103,4 @@ func showEvent(v *visit) (any, error) {
 		Shown     event
 		Explained explanation
 	}{why, e, explained(e.Said.Decision, e.Said.ReasonCode, e.Said.Message, why.Rules)}, nil
-}
-
-// download cuts the connection at a failure, so that half an export cannot pass for a whole one.
-func (v *visit) download(contentType, extension string, write func(io.Writer) error) (any, error) {
-	v.w.Header().Set("Content-Type", contentType)
-	v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="regate-%s.%s"`, v.Company, extension))
-	out := bufio.NewWriterSize(v.w, 64<<10)
-	if err := cmp.Or(write(out), out.Flush()); err != nil {
-		v.fail(err)
-		panic(http.ErrAbortHandler)
-	}
-	return written{}, nil
-}
-
-func exportChain(v *visit) (any, error) {
-	return v.download("application/jsonl", "jsonl", func(out io.Writer) error { return v.app.Log.Export(v.ctx, v.Company, out) })
-}
-
-func exportCSV(v *visit) (any, error) {
-	filter, err := v.filter()
-	if err != nil {
-		return nil, err
-	}
-	return v.download("text/csv; charset=utf-8", "csv", func(out io.Writer) error {
-		table := csv.NewWriter(out)
-		_ = table.Write([]string{"time", "id", "action", "agent", "run", "tool", "decision", "reason", "outcome", "durationMs", "by", "message", "arguments"})
-		for item, err := range v.app.Log.Scan(v.ctx, filter) {
-			if err != nil {
-				return err
-			}
-			element, err := item.Join()
-			if err := cmp.Or(err, table.Write(eventOf(element).cells())); err != nil {
-				return err
-			}
-		}
-		table.Flush()
-		return table.Error()
-	})
-}
-
-func (e event) cells() []string {
-	said := e.Said
-	cells := []string{
-		e.CreatedAt.Format(time.RFC3339Nano), e.ID, e.Action, e.AgentID, e.RunID, e.Tool, said.Decision, said.ReasonCode, said.Outcome,
-		"", said.By, cmp.Or(said.Message, said.Error), string(said.Arguments),
-	}
-	if said.DurationMs > 0 {
-		cells[9] = strconv.FormatFloat(said.DurationMs, 'f', -1, 64)
-	}
-	for i, cell := range cells {
-		// A spreadsheet runs what starts so, also after space. The apostrophe keeps it text.
-		if start := strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || admin.Unseen(r) }); start != cell || strings.IndexAny(start, "=+-@＝＋－＠") == 0 {
-			cells[i] = "'" + cell
-		}
-	}
-	return cells
 }

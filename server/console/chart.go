@@ -54,18 +54,20 @@ func (c chart) plot(periods []audit.Tally, layout string, label func(float64) st
 		}
 		highest = max(highest, sum)
 	}
-	top, slot := 2*roundUp(highest/2), plotWidth/float64(len(periods))
+	top := 2 * roundUp(highest/2) // so that the middle level is round too
+	slot := plotWidth / float64(len(periods))
 	c.Levels = []mark{{plotBottom, "0"}, {plotBottom - plotHeight/2, label(top / 2)}, {plotBottom - plotHeight, label(top)}}
 	for i, period := range periods {
-		x, y, at := plotLeft+slot*float64(i), plotBottom, period.Start.Format(layout)
-		if i%(len(periods)/4) == 2 {
+		x, y := plotLeft+slot*float64(i), plotBottom
+		at := period.Start.Format(layout)
+		if i%(len(periods)/4) == 2 { // four labels, clear of the left edge
 			c.Times = append(c.Times, mark{x + slot/2, at})
 		}
 		stack, title := stackOf(period)
 		for layer, value := range stack {
 			if height := plotHeight * value / top; height > 0 {
 				y -= height
-				c.Bars = append(c.Bars, bar{x + 2, y, slot - 4, height, c.Legend[layer].Value, at + ": " + title})
+				c.Bars = append(c.Bars, bar{X: x + 2, Y: y, Width: slot - 4, Height: height, Class: c.Legend[layer].Value, Title: at + ": " + title})
 			}
 		}
 	}
@@ -74,7 +76,8 @@ func (c chart) plot(periods []audit.Tally, layout string, label func(float64) st
 
 // roundUp gives the next round whole number.
 func roundUp(value float64) float64 {
-	unit, steps := math.Pow(10, math.Floor(math.Log10(max(value, 1)))), []float64{1, 2, 3, 5, 10}
+	unit := math.Pow(10, math.Floor(math.Log10(max(value, 1))))
+	steps := []float64{1, 2, 3, 5, 10}
 	at, _ := slices.BinarySearch(steps, value/unit)
 	return unit * steps[min(at, len(steps)-1)]
 }

@@ -34,6 +34,9 @@ type Options struct {
 	Limits   config.Limits
 	Logger   zerolog.Logger
 	Draining context.Context
+	// Either of these may be missing.
+	PublicURL string
+	SignOn    *signon.Service
 
 	CheckOrigin  func(*http.Request) error
 	Authenticate func(r *http.Request, token string) (*identity.Credential, error)
@@ -47,9 +50,6 @@ type Console struct {
 	screens []*screen
 	tickets tickets
 	trends  *audit.Trends
-
-	publicURL string
-	signOn    *signon.Service
 }
 
 // New reads nothing until it is asked for a page.
@@ -62,6 +62,10 @@ func New(options Options) *Console {
 	c.handle("GET "+Prefix+"sign-in", (*visit).followLink)
 	c.handle("POST "+Prefix+"sign-in", (*visit).signIn)
 	c.handle("POST "+Prefix+"sign-out", (*visit).signOut)
+	if c.SignOn.SignsPeopleIn() {
+		c.handle("GET "+beginPath, (*visit).beginSignOn)
+		c.handle("GET "+callbackPath, (*visit).finishSignOn)
+	}
 	c.handle("GET "+Prefix+"companies", (*visit).companies)
 	c.handle(Prefix, func(*visit) error { return refusal.New(refusal.NotFound, "there is no such page") })
 	for _, s := range c.screens {
@@ -99,7 +103,8 @@ func (c *Console) handle(pattern string, serve func(*visit) error) {
 		if err == nil {
 			return
 		}
-		if v.fail(err); v.Caller == nil {
+		v.fail(err)
+		if v.Caller == nil {
 			v.render("sign-in", "Sign in")
 		} else {
 			v.render("problem", http.StatusText(v.status))
@@ -115,7 +120,8 @@ func (v *visit) readForm() error {
 		}
 	}
 	// A form spells most bytes of a document with three.
-	limit := 3*v.console.Limits.MaxDocumentBytes + 64<<10
+	const otherFields = 64 << 10
+	limit := 3*v.console.Limits.MaxDocumentBytes + otherFields
 	v.r.Body = capacity.Body(v.r, limit)
 	err := v.r.ParseForm()
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {

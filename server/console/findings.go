@@ -25,7 +25,7 @@ func locate(text []byte, found []review.Finding) (located []finding) {
 	var root yaml.Node
 	_ = yaml.Unmarshal(text, &root) // a syntax error names its own line
 	lines := strings.Split(string(text), "\n")
-	for _, one := range found[:min(len(found), shownChanges)] {
+	for _, one := range atMost(shownChanges, found) {
 		f := finding{Severity: one.Severity, Message: strings.TrimPrefix(one.Field+": "+one.Message, ": ")}
 		field, _, nested := strings.Cut(f.Message, ": ")
 		if key := namedKey.FindStringSubmatch(f.Message); key != nil && nested && !strings.Contains(field, key[0]) {

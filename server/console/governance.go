@@ -79,7 +79,8 @@ func (v *visit) check() (*draft, error) {
 		return d, nil
 	}
 	findings, err := v.app.Lint(v.ctx, v.Caller, v.Company, document)
-	if d.Findings = locate(text, findings); !slices.ContainsFunc(findings, func(f review.Finding) bool { return f.Severity == review.Error }) {
+	d.Findings = locate(text, findings)
+	if !slices.ContainsFunc(findings, func(f review.Finding) bool { return f.Severity == review.Error }) {
 		d.document = document
 	}
 	return d, err
@@ -110,7 +111,8 @@ func reviewDraft(v *visit) error {
 		return err
 	}
 	d.Cut = max(len(diff.Changes), len(replay.Groups)) > shownChanges
-	diff.Changes, replay.Groups = diff.Changes[:min(len(diff.Changes), shownChanges)], replay.Groups[:min(len(replay.Groups), shownChanges)]
+	diff.Changes = atMost(shownChanges, diff.Changes)
+	replay.Groups = atMost(shownChanges, replay.Groups)
 	d.Diff, d.Replay, d.Seal = &diff, replay, v.seal()
 	return nil
 }
@@ -120,7 +122,8 @@ func (v *visit) conflictWith(mine *governance.Document) (*conflict, error) {
 	if err != nil || current.ETag == v.Get("base") {
 		return nil, err
 	}
-	c, theirs := &conflict{ETag: current.ETag}, cmp.Or(current.Document, &governance.Document{})
+	c := &conflict{ETag: current.ETag}
+	theirs := cmp.Or(current.Document, &governance.Document{})
 	theirFields, myFields := theirs.Fields(), mine.Fields()
 	for _, name := range governance.ChangedFields(theirs, mine) {
 		c.Fields = append(c.Fields, [3]string{name, theirFields[name], myFields[name]})

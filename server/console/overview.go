@@ -17,7 +17,14 @@ type span struct {
 	layout     string
 }
 
-var spans = []span{{"2h", "2 hours", 5 * time.Minute, 24, "15:04"}, {"", "24 hours", time.Hour, 24, "15:04"}, {"7d", "7 days", 6 * time.Hour, 28, "2 Jan 15:04"}}
+// The span without a key is the default.
+var spans = []span{
+	{Key: "2h", Label: "2 hours", period: 5 * time.Minute, count: 24, layout: "15:04"},
+	{Key: "", Label: "24 hours", period: time.Hour, count: 24, layout: "15:04"},
+	{Key: "7d", Label: "7 days", period: 6 * time.Hour, count: 28, layout: "2 Jan 15:04"},
+}
+
+const shownDenials, shownAlerts = 6, 8
 
 type overview struct {
 	Spans          []span
@@ -38,7 +45,7 @@ func showOverview(v *visit) (any, error) {
 			chosen = one
 		}
 	}
-	denials, err := v.app.Log.Page(v.ctx, audit.Filter{CompanyID: v.Company, Action: audit.CallDenied}, 0, 6)
+	denials, err := v.app.Log.Page(v.ctx, audit.Filter{CompanyID: v.Company, Action: audit.CallDenied}, 0, shownDenials)
 	periods, complete, trendErr := v.console.trends.Read(v.Company, chosen.period, chosen.count)
 	attention, attentionErr := v.concerns()
 	data := overview{
@@ -59,7 +66,7 @@ func (v *visit) concerns() (all []concern, err error) {
 	if pending := health.Metrics["pendingApprovals"]; pending > 0 && v.May("approve") {
 		all = append(all, concern{admin.Warning, "Calls waiting for approval: " + count(pending), "approvals", "Review"})
 	}
-	for _, alert := range health.Alerts[:min(len(health.Alerts), 8)] {
+	for _, alert := range atMost(shownAlerts, health.Alerts) {
 		screen := "runtime"
 		if alert.Severity != admin.Critical {
 			screen = "connections"

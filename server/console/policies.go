@@ -96,7 +96,8 @@ func dryRun(v *visit) error {
 		return err
 	}
 	result := &trial{Now: now}
-	if v.Result = result; v.Get("name") == "" {
+	v.Result = result
+	if v.Get("name") == "" {
 		return nil
 	}
 	spec, err := v.policySpec()

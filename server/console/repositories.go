@@ -12,7 +12,7 @@ import (
 	"github.com/regate/regate/internal/strict"
 )
 
-const shownFiles = 100
+const shownFiles, suggestedAgents = 100, 200
 
 var repositoryActions = actions{
 	"bind":    {administer, bindRepository, "The folder is bound."},
@@ -25,12 +25,14 @@ func bindRepository(v *visit) error {
 	if err != nil {
 		return err
 	}
-	key, document := v.Get("key"), *cmp.Or(current.Document, &governance.Document{Enabled: new(true)})
+	key := v.Get("key")
+	document := *cmp.Or(current.Document, &governance.Document{Enabled: new(true)})
 	if _, taken := document.Projects[key]; taken {
 		return refusal.New(refusal.Conflict, "the name %s is bound already; choose another, or change that binding in Governance", strict.Quote(key))
 	}
-	document.Projects = maps.Collect(maps.All(document.Projects))
-	if document.Projects[key] = (governance.Binding{Path: v.Get("path")}); v.Get("default") == "yes" {
+	document.Projects = maps.Collect(maps.All(document.Projects)) // a copy that is never nil
+	document.Projects[key] = governance.Binding{Path: v.Get("path")}
+	if v.Get("default") == "yes" {
 		document.DefaultProjectKey = &key
 	}
 	if err := document.Validate(); err != nil {
@@ -79,7 +81,7 @@ func showRepositories(v *visit) (any, error) {
 
 func (v *visit) agentOptions() (options []option, err error) {
 	ids, err := v.app.AgentIDs(v.ctx, v.Company)
-	for _, id := range ids[:min(len(ids), 200)] {
+	for _, id := range atMost(suggestedAgents, ids) {
 		options = append(options, option{Value: id})
 	}
 	return options, err

@@ -38,26 +38,26 @@ var inspect, administer = identity.Inspect, identity.Administer
 
 func screens() []*screen {
 	return []*screen{
-		{"overview", "Overview", "Watch", "", inspect, showOverview, nil},
-		{"approvals", "Approvals", "Watch", "", identity.Approve, showApprovals, approvalActions},
-		{"audit", "Audit", "Watch", "", inspect, showAudit, nil},
-		{"event", "Event", "", "audit", inspect, showEvent, nil},
-		{"run", "Run", "", "audit", inspect, showRun, nil},
-		{"audit.csv", "Export", "", "audit", inspect, exportCSV, nil},
-		{"audit.jsonl", "Export", "", "audit", inspect, exportChain, nil},
-		{"access", "Access", "Govern", "", inspect, showAccess, accessActions},
-		{"governance", "Governance", "Govern", "", inspect, showGovernance, governanceActions},
-		{"repositories", "Repositories", "Govern", "", inspect, showRepositories, repositoryActions},
-		{"profiles", "Profiles", "Govern", "", inspect, showProfiles, profileActions},
-		{"profile", "Profile", "", "profiles", inspect, showProfile, profileActions},
-		{"policies", "Policies", "Govern", "", inspect, showPolicies, policyActions},
-		{"connections", "Connections", "Connect", "", inspect, showConnections, connectionActions},
-		{"catalog", "Catalog", "", "connections", inspect, showCatalog, catalogActions},
-		{"applications", "Applications", "Connect", "", inspect, showApplications, applicationActions},
-		{"examples", "Examples", "Connect", "", inspect, showExample, exampleActions},
-		{"runtime", "Runtime", "Operate", "", inspect, showRuntime, runtimeActions},
-		{"tokens", "Tokens", "Operate", "", administer, showTokens, tokenActions},
-		{"bundle", "Bundle", "Operate", "", identity.Operate, showBundle, nil},
+		{Name: "overview", Title: "Overview", Section: "Watch", who: inspect, show: showOverview},
+		{Name: "approvals", Title: "Approvals", Section: "Watch", who: identity.Approve, show: showApprovals, actions: approvalActions},
+		{Name: "audit", Title: "Audit", Section: "Watch", who: inspect, show: showAudit},
+		{Name: "event", Title: "Event", Parent: "audit", who: inspect, show: showEvent},
+		{Name: "run", Title: "Run", Parent: "audit", who: inspect, show: showRun},
+		{Name: "audit.csv", Title: "Export", Parent: "audit", who: inspect, show: exportCSV},
+		{Name: "audit.jsonl", Title: "Export", Parent: "audit", who: inspect, show: exportChain},
+		{Name: "access", Title: "Access", Section: "Govern", who: inspect, show: showAccess, actions: accessActions},
+		{Name: "governance", Title: "Governance", Section: "Govern", who: inspect, show: showGovernance, actions: governanceActions},
+		{Name: "repositories", Title: "Repositories", Section: "Govern", who: inspect, show: showRepositories, actions: repositoryActions},
+		{Name: "profiles", Title: "Profiles", Section: "Govern", who: inspect, show: showProfiles, actions: profileActions},
+		{Name: "profile", Title: "Profile", Parent: "profiles", who: inspect, show: showProfile, actions: profileActions},
+		{Name: "policies", Title: "Policies", Section: "Govern", who: inspect, show: showPolicies, actions: policyActions},
+		{Name: "connections", Title: "Connections", Section: "Connect", who: inspect, show: showConnections, actions: connectionActions},
+		{Name: "catalog", Title: "Catalog", Parent: "connections", who: inspect, show: showCatalog, actions: catalogActions},
+		{Name: "applications", Title: "Applications", Section: "Connect", who: inspect, show: showApplications, actions: applicationActions},
+		{Name: "examples", Title: "Examples", Section: "Connect", who: inspect, show: showExample, actions: exampleActions},
+		{Name: "runtime", Title: "Runtime", Section: "Operate", who: inspect, show: showRuntime, actions: runtimeActions},
+		{Name: "tokens", Title: "Tokens", Section: "Operate", who: administer, show: showTokens, actions: tokenActions},
+		{Name: "bundle", Title: "Bundle", Section: "Operate", who: identity.Operate, show: showBundle},
 	}
 }
 
@@ -80,7 +80,8 @@ func (s *screen) serve(v *visit) (err error) {
 	if err := v.Caller.Require(s.who); err != nil {
 		return err
 	}
-	if v.screen = s; v.r.Method != http.MethodPost {
+	v.screen = s
+	if v.r.Method != http.MethodPost {
 		v.Notice = s.actions[v.Get("done")].done
 	} else if finished, err := s.act(v); finished || err != nil {
 		return err
@@ -131,8 +132,9 @@ func (v *visit) Current() string {
 	return cmp.Or(v.screen.Parent, v.screen.Name)
 }
 
+var permissions = map[string]identity.Permission{"operate": identity.Operate, "administer": administer, "inspect": inspect, "approve": identity.Approve}
+
 // May reports whether the visitor has a permission, so that a page offers only what would work.
 func (v *visit) May(permission string) bool {
-	roles := map[string]identity.Permission{"operate": identity.Operate, "administer": administer, "inspect": inspect, "approve": identity.Approve}
-	return slices.Contains(roles[permission], v.Caller.Role)
+	return slices.Contains(permissions[permission], v.Caller.Role)
 }

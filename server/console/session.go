@@ -19,15 +19,23 @@ var people = identity.Permission{identity.Operator, identity.Admin, identity.Bri
 // Cookies ignore ports, so two services on one host would otherwise sign each other out.
 func (v *visit) cookieName() string { return "regate" + (&url.URL{Host: v.r.Host}).Port() }
 
-func (v *visit) setCookie(value ticket, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: string(value), Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.overTLS(),
-	})
+// deleteCookie is the MaxAge that does so.
+const deleteCookie = -1
+
+func (v *visit) setCookie(cookie http.Cookie) {
+	cookie.HttpOnly = true
+	cookie.SameSite = http.SameSiteLaxMode
+	cookie.Secure = v.overTLS()
+	http.SetCookie(v.w, &cookie)
+}
+
+func (v *visit) keepSession(session ticket, seconds int) {
+	v.setCookie(http.Cookie{Name: v.cookieName(), Value: string(session), Path: "/", MaxAge: seconds})
 }
 
 func (v *visit) overTLS() bool {
 	return v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") ||
-		strings.EqualFold(v.console.publicURL, "https://"+v.r.Host)
+		strings.EqualFold(v.console.PublicURL, "https://"+v.r.Host)
 }
 
 // resume authenticates the session's token anew, so that revoking it ends the session at once.
@@ -57,50 +65,6 @@ func (v *visit) checkForm() error {
 		return refusal.New(refusal.Forbidden, "this form did not come from your present session, so nothing was changed; go back, reload the page and send it again")
 	}
 	return nil
-}
-
-func (v *visit) front() error {
-	if err := v.resume(); refusal.Is(err, refusal.Unauthenticated) {
-		v.render("sign-in", "Sign in")
-		return nil
-	} else if err != nil {
-		return err
-	}
-	companies, err := v.app.Companies(v.ctx, v.Caller)
-	if err != nil {
-		return err
-	}
-	if len(companies) == 1 {
-		v.enter(companies[0])
-	} else {
-		v.redirect(Prefix + "companies")
-	}
-	return nil
-}
-
-func (v *visit) enter(company string) {
-	v.Company = company
-	v.redirect(v.Link(v.Menu()[0].Name))
-}
-
-func (v *visit) companies() error {
-	if err := v.resume(); err != nil {
-		return err
-	}
-	if named := v.Get("open"); named != "" {
-		company, err := v.Caller.Company(named)
-		if err == nil {
-			v.enter(company)
-			return nil
-		}
-		v.fail(err)
-	}
-	all, err := v.app.Companies(v.ctx, v.Caller)
-	if err == nil {
-		v.Data = pageOf(v, "page", all, 60)
-		v.render("companies", "Companies")
-	}
-	return err
 }
 
 func (v *visit) followLink() error {
@@ -137,7 +101,7 @@ func (v *visit) startSession(token, next string) error {
 	if err != nil {
 		return err
 	}
-	v.setCookie(session, int(sessionTicket.lifetime.Seconds()))
+	v.keepSession(session, int(sessionTicket.lifetime.Seconds()))
 	v.redirect(next)
 	return nil
 }
@@ -169,7 +133,7 @@ func (v *visit) signOut() error {
 	if err := v.console.tickets.end(v.ctx, sessionTicket, v.session); err != nil {
 		return err
 	}
-	v.setCookie("", -1)
+	v.keepSession("", deleteCookie)
 	v.redirect("/")
 	return nil
 }

@@ -27,48 +27,39 @@ const (
 	idTokenMark = " "
 )
 
-// ServeAt names the console's public URL and its provider, before it serves. Either may be missing.
-func (c *Console) ServeAt(publicURL string, provider *signon.Service) {
-	if c.publicURL, c.signOn = publicURL, provider; provider.SignsPeopleIn() {
-		c.handle("GET "+beginPath, (*visit).beginSignOn)
-		c.handle("GET "+callbackPath, (*visit).finishSignOn)
-	}
-}
-
 // SignOnLink is on the public URL, because that is where the provider's answer must find the cookie.
 func (v *visit) SignOnLink() string {
-	if !v.console.signOn.SignsPeopleIn() {
+	if !v.console.SignOn.SignsPeopleIn() {
 		return ""
 	}
-	return v.console.publicURL + address(beginPath, url.Values{}, []string{"next", v.Wanted()})
+	return v.console.PublicURL + address(beginPath, url.Values{}, []string{"next", v.Wanted()})
 }
 
 func (v *visit) authenticate(token string) (*identity.Credential, error) {
-	if idToken, marked := strings.CutPrefix(token, idTokenMark); marked && v.console.signOn.SignsPeopleIn() {
-		return v.console.signOn.Person(v.ctx, idToken)
+	if idToken, marked := strings.CutPrefix(token, idTokenMark); marked && v.console.SignOn.SignsPeopleIn() {
+		return v.console.SignOn.Person(v.ctx, idToken)
 	}
 	return v.console.Authenticate(v.r, token)
 }
 
 func (v *visit) attempt(secret ticket) signon.Attempt {
 	derive := func(purpose string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret.derive(purpose)))) }
-	return signon.Attempt{RedirectURL: v.console.publicURL + callbackPath, State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
+	return signon.Attempt{RedirectURL: v.console.PublicURL + callbackPath, State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
 }
 
 func (v *visit) keepAttempt(kept url.Values, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: attemptCookie, Value: kept.Encode(), Path: callbackPath, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.overTLS(),
-	})
+	v.setCookie(http.Cookie{Name: attemptCookie, Value: kept.Encode(), Path: callbackPath, MaxAge: seconds})
 }
 
 func (v *visit) beginSignOn() error {
 	secret := newTicket(attemptLifetime)
-	page, err := v.console.signOn.Begin(v.ctx, v.attempt(secret))
-	if err == nil {
-		v.keepAttempt(url.Values{"secret": {string(secret)}, "next": {ownPage(v.Get("next"))}}, int(attemptLifetime.Seconds()))
-		v.redirect(page)
+	page, err := v.console.SignOn.Begin(v.ctx, v.attempt(secret))
+	if err != nil {
+		return err
 	}
-	return err
+	v.keepAttempt(url.Values{"secret": {string(secret)}, "next": {ownPage(v.Get("next"))}}, int(attemptLifetime.Seconds()))
+	v.redirect(page)
+	return nil
 }
 
 func (v *visit) finishSignOn() error {
@@ -81,10 +72,11 @@ func (v *visit) finishSignOn() error {
 	if secret.expiry() <= time.Now().Unix() || subtle.ConstantTimeCompare([]byte(v.Get("state")), []byte(attempt.State)) != 1 {
 		return refusal.New(refusal.Unauthenticated, "this sign-in was not begun in this browser, or has expired; begin again")
 	}
-	if v.keepAttempt(nil, -1); v.Get("error") != "" {
+	v.keepAttempt(nil, deleteCookie)
+	if v.Get("error") != "" {
 		return refusal.New(refusal.Unauthenticated, "the provider did not sign you in: it answered %s", strict.Quote(v.Get("error")))
 	}
-	idToken, err := v.console.signOn.Finish(v.ctx, attempt, v.Get("code"))
+	idToken, err := v.console.SignOn.Finish(v.ctx, attempt, v.Get("code"))
 	if err != nil {
 		return err
 	}

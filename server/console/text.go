@@ -109,7 +109,7 @@ func count(number int) string {
 func few(names []string) string {
 	const most = 12
 	var shown []string
-	for _, name := range names[:min(len(names), most)] {
+	for _, name := range atMost(most, names) {
 		shown = append(shown, cmp.Or(name, "any that is not named"))
 	}
 	if len(names) > most {

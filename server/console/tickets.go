@@ -59,13 +59,13 @@ func newTicket(lifetime time.Duration) ticket {
 }
 
 func (s tickets) issue(kind ticketKind, token string) (ticket, error) {
-	now, issued := time.Now(), newTicket(kind.lifetime)
+	issued := newTicket(kind.lifetime)
 	box, err := secrets.NewBox(issued.derive("key"))
 	if err != nil {
 		return "", err
 	}
 	return issued, s.db.Write(func(tx *store.Tx) error {
-		if err := tx.Exec("DELETE FROM sealed WHERE company = $1 AND id >= $2 AND id < $3", audit.Instance, rowAt(0), rowAt(now.Unix())); err != nil {
+		if err := tx.Exec("DELETE FROM sealed WHERE company = $1 AND id >= $2 AND id < $3", audit.Instance, rowAt(0), rowAt(time.Now().Unix())); err != nil {
 			return err
 		}
 		return s.vault.Put(tx, audit.Instance, issued.row(kind), box.Seal(kind.name, []byte(token)))

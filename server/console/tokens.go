@@ -65,5 +65,5 @@ func showTokens(v *visit) (any, error) {
 	return struct {
 		Tokens  paged[*identity.Credential]
 		Clients []client
-	}{pageOf(v, "page", tokens, 20), clients(cmp.Or(v.console.publicURL, url), token)}, err
+	}{pageOf(v, "page", tokens, 20), clients(cmp.Or(v.console.PublicURL, url), token)}, err
 }

@@ -61,8 +61,10 @@ func (v *visit) As(path string, query ...string) string {
 
 func address(path string, values url.Values, pairs []string) string {
 	for pair := range slices.Chunk(pairs, 2) {
-		if values.Set(pair[0], pair[1]); pair[1] == "" {
-			values.Del(pair[0])
+		if name, value := pair[0], pair[1]; value == "" {
+			values.Del(name)
+		} else {
+			values.Set(name, value)
 		}
 	}
 	return (&url.URL{Path: path, RawQuery: values.Encode()}).String()
@@ -78,7 +80,8 @@ func (v *visit) fail(err error) {
 	if refused.RetryAfter > 0 {
 		v.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refused.RetryAfter.Seconds()))))
 	}
-	v.Problem, v.Notice, v.status = refused.Message, "", v.console.StatusOf(err)
+	v.Problem, v.Notice = refused.Message, ""
+	v.status = v.console.StatusOf(err)
 }
 
 // render writes nothing until the whole page has been made.
@@ -94,32 +97,3 @@ func (v *visit) render(name, title string) {
 	v.w.WriteHeader(v.status)
 	_, _ = page.WriteTo(v.w) // fails only if the visitor has left
 }
-
-// paged is the part of a list that a page shows.
-type paged[T any] struct {
-	Items              []T
-	First, Last, Total int
-	Previous, Next     string
-}
-
-// pageOf takes the page's number from a parameter. One past the end is the last.
-func pageOf[T any](v *visit, parameter string, all []T, size int) paged[T] {
-	number, _ := strconv.Atoi(v.Get(parameter))
-	number = max(1, min(number, (len(all)+size-1)/size))
-	page := paged[T]{First: (number-1)*size + 1, Last: min(number*size, len(all)), Total: len(all)}
-	if page.Items = all[page.First-1 : page.Last]; number > 1 {
-		page.Previous = v.With(parameter, strconv.Itoa(number-1))
-	}
-	if page.Last < page.Total {
-		page.Next = v.With(parameter, strconv.Itoa(number+1))
-	}
-	return page
-}
-
-// matching keeps the items whose name holds a text, in any case. It reuses the slice.
-func matching[T any](all []T, text string, name func(T) string) []T {
-	text = strings.ToLower(text)
-	return slices.DeleteFunc(all, func(item T) bool { return !strings.Contains(strings.ToLower(name(item)), text) })
-}
-
-func itself(name string) string { return name }

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regate/regate/internal/gateway"
+	"github.com/regate/regate/internal/jsonrpc"
+	"github.com/regate/regate/internal/refusal"
+)
+
+// A longer reply's buffer is not kept.
+const longestKeptReply = 256 << 10
+
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// send writes the response or, where that has become a stream, its last event.
+func send(r *request, status int, reply jsonrpc.Message) error {
+	if r.Response().Committed {
+		sendEvent(r, reply)
+		return nil
+	}
+	buffer, _ := replyBuffers.Get().(*[]byte)
+	*buffer = reply.Append((*buffer)[:0])
+	if cap(*buffer) <= longestKeptReply {
+		defer replyBuffers.Put(buffer)
+	}
+	return writeRaw(r, status, *buffer)
+}
+
+const eventStream = "text/event-stream"
+
+// sendEvent turns the response into a stream, if it is not one yet.
+func sendEvent(r *request, message jsonrpc.Message) {
+	if response := r.Response(); !response.Committed {
+		response.Header().Set("Content-Type", eventStream)
+		response.Header().Set("Cache-Control", "no-store")
+	}
+	_, _ = fmt.Fprintf(r.Response(), "event: message\ndata: %s\n", message.Encode()) // fails only if the caller has left
+	r.Response().Flush()
+}
+
+// refusalResult is a tool result, and not a protocol error, so that the model gets to read it.
+func (d *mcpDoor) refusalResult(err error, decision *gateway.Decision) jsontext.Value {
+	failure := refusal.From(err)
+	text := fmt.Sprintf("%s: %s", failure.Code, failure.Message)
+	if failure.Code == refusal.ApprovalRequired && decision.ActionRequestID != "" {
+		text += fmt.Sprintf("; the action request %s is waiting, so repeat this very call once it is approved", decision.ActionRequestID)
+	}
+	if decision != nil {
+		text += fmt.Sprintf(" (decision %s)", decision.ID)
+	} else if failure.Code == refusal.Internal {
+		d.Logger.Error().Err(err).Msg("a call failed")
+	}
+	result, _ := json.Marshal(map[string]any{"isError": true, "content": []map[string]string{{"type": "text", "text": text}}}, jsonrpc.Lenient)
+	return result
+}
+
+// replyWithTools answers tools/list.
+func (m mcpMessage) replyWithTools(tools []jsontext.Value) jsonrpc.Message {
+	result := []byte(`{"tools":[`)
+	for i, tool := range tools {
+		if i > 0 {
+			result = append(result, ',')
+		}
+		result = append(result, tool...)
+	}
+	result = append(result, ']')
+	if m.modern {
+		result = append(result, `,"ttlMs":0,"cacheScope":"private"`...) // the next call may have other rules
+	}
+	return m.reply(append(result, '}'))
+}

@@ -1,7 +1,6 @@
 package console
 
 import (
-
 	"github.com/regate/regate/internal/refusal"
 )
 

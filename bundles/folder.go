@@ -49,7 +49,8 @@ func readFolder(folder string, maxBytes int64, wanted func(name string) bool) (f
 					return err
 				}
 			} else if info.Mode().IsRegular() && wanted(name) {
-				if room -= info.Size(); room < 0 {
+				room -= info.Size()
+				if room < 0 {
 					return tooLarge(maxBytes)
 				}
 				data, err := os.ReadFile(filepath.Join(folder, name))

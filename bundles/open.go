@@ -80,7 +80,8 @@ func inspect(archive []byte, maxBytes int64) (signatures bundle.SignaturesConfig
 		if header, err = files.Next(); err != nil {
 			break
 		}
-		if declared += min(header.Size, maxBytes+1); declared > maxBytes {
+		declared += min(header.Size, maxBytes+1)
+		if declared > maxBytes {
 			return signatures, tooLarge(maxBytes)
 		}
 		if bundle.IsSignaturesFile(header.Name) {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"errors"
-	"math"
 	"net/http"
 	"strconv"
 
@@ -110,9 +109,7 @@ func (s *server) fail(err error, c echo.Context) {
 		panic(http.ErrAbortHandler) // so that half an answer cannot pass for a whole one
 	}
 	header := c.Response().Header()
-	if body.RetryAfter > 0 {
-		header.Set(echo.HeaderRetryAfter, strconv.Itoa(int(math.Ceil(body.RetryAfter.Seconds()))))
-	}
+	body.SetRetryAfter(header)
 	if body.Code == refusal.Unauthenticated {
 		header.Set(echo.HeaderWWWAuthenticate, s.challenge(c.Request()))
 	}

@@ -21,7 +21,8 @@ func (a *app) explain() *cobra.Command {
 	c := a.inCompany("explain [TOOL] [ARGUMENT...]", "Say why a call would be allowed or denied. Nothing runs, and nothing is recorded",
 		"regate explain --company acme --agent ada codegraph_impact\nregate explain --company acme --agent ada --file billing/invoice.go",
 		func(ctx context.Context, s session, args []string) (err error) {
-			if body.CompanyID, body.Tool = s.company, optional(args, 0); len(args) > 1 {
+			body.CompanyID, body.Tool = s.company, optional(args, 0)
+			if len(args) > 1 {
 				if body.Arguments, err = parseArguments(args[0], args[1:]); err != nil {
 					return err
 				}

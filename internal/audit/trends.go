@@ -47,7 +47,8 @@ func (t Tally) Milliseconds(share float64) float64 {
 		total += float64(count)
 	}
 	for bin, count := range t.durations {
-		if passed += float64(count); count > 0 && passed >= share*total {
+		passed += float64(count)
+		if count > 0 && passed >= share*total {
 			return shortestMs * math.Pow(binGrowth, float64(bin)+0.5)
 		}
 	}

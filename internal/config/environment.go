@@ -37,7 +37,8 @@ func applyEnvironment(value reflect.Value, name string) (set bool, err error) {
 		if value.IsNil() {
 			target = reflect.New(value.Type().Elem())
 		}
-		if set, err = applyEnvironment(target.Elem(), name); set {
+		set, err = applyEnvironment(target.Elem(), name)
+		if set {
 			value.Set(target)
 		}
 		return set, err

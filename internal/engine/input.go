@@ -29,7 +29,7 @@ type Circumstances struct {
 	Runtime   *Runtime         `json:"runtime,omitzero"`
 }
 
-func (c *Circumstances) isEmpty() bool { return reflect.ValueOf(c).Elem().IsZero() }
+func (in *Input) hasCircumstances() bool { return !reflect.ValueOf(&in.Circumstances).Elem().IsZero() }
 
 // Approval is the action request that a call names or matches. Without one, it counts the agent's pending ones.
 type Approval struct {
@@ -84,7 +84,7 @@ func (in Input) value() ast.Value {
 	if in.Repository != nil {
 		input.Insert(ast.InternedTerm("repository"), ast.NewTerm(in.Repository.value()))
 	}
-	if !in.Circumstances.isEmpty() {
+	if in.hasCircumstances() {
 		value, _ := toValue(in.Circumstances) // plain data always converts
 		more, _ := value.(ast.Object)
 		more.Foreach(input.Insert)

@@ -95,7 +95,7 @@ type findings struct {
 
 // findings are undefined for a call that is not ordinary.
 func (p *Policy) findings(data *Data, standing *ToolStanding, input Input) (findings, error) {
-	if !input.Circumstances.isEmpty() || input.Arguments.Problem != "" {
+	if input.hasCircumstances() || input.Arguments.Problem != "" {
 		return findings{}, errUndefined
 	}
 	if sent := input.Arguments; input.Tool.ListedName != "" && sent.Given() && len(p.custom) == 0 {

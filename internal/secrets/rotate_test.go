@@ -10,7 +10,8 @@ import (
 
 func TestARotationThatIsCutOffLosesNothingAndAnOldProcessSealsNothing(t *testing.T) {
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -49,7 +49,8 @@ func (db *postgres) begin(companies []string) (transaction, error) {
 }
 
 func (w *pgWriter) exec(statement string, args []any) error {
-	if w.queued.Queue(statement, storable(args)...); w.queued.Len() < mostQueued {
+	w.queued.Queue(statement, storable(args)...)
+	if w.queued.Len() < mostQueued {
 		return nil
 	}
 	return w.flush()

@@ -3,11 +3,9 @@ package console
 import (
 	"bytes"
 	"context"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/regate/regate/internal/admin"
@@ -77,9 +75,7 @@ func (v *visit) fail(err error) {
 	if refused.Code == refusal.Internal && v.ctx.Err() == nil {
 		v.console.Logger.Error().Err(err).Str("route", v.r.Pattern).Msg("a request failed")
 	}
-	if refused.RetryAfter > 0 {
-		v.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refused.RetryAfter.Seconds()))))
-	}
+	refused.SetRetryAfter(v.w.Header())
 	v.Problem, v.Notice = refused.Message, ""
 	v.status = v.console.StatusOf(err)
 }

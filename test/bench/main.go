@@ -51,12 +51,14 @@ func main() {
 		for _, name := range names {
 			fmt.Printf("\n%s\n", name)
 			one := &run{shared: r}
-			if one.do(benchmarks[name]); one.failed {
+			one.do(benchmarks[name])
+			if one.failed {
 				r.Errorf("%s failed", name)
 			}
 		}
 	})
-	if fmt.Printf("\ntook %v\n", time.Since(started).Round(time.Second)); whole.failed {
+	fmt.Printf("\ntook %v\n", time.Since(started).Round(time.Second))
+	if whole.failed {
 		os.Exit(1)
 	}
 }

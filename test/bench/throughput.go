@@ -46,7 +46,8 @@ func besideToolHive(r *run) {
 			sides = append(sides, crowd(r, toolHive(r, e, upstream)))
 		}
 		got := rates(sides...)
-		if r.Logf("        %d B results, 16 callers: %v; with no gateway: %v", size, got[0], got[1]); len(got) > 2 {
+		r.Logf("        %d B results, 16 callers: %v; with no gateway: %v", size, got[0], got[1])
+		if len(got) > 2 {
 			atLeast(fmt.Sprintf("%d B results", size), got[0], "ToolHive vMCP", got[2], []float64{2, 5}[i])
 		} else {
 			r.Logf("        ToolHive was not measured: set %s to the path of its vmcp program", vmcpVariable)

@@ -42,7 +42,8 @@ func TestTheSameSourcesGiveTheSameDigest(t *testing.T) {
 		sources[name] = strings.ReplaceAll(content, "\n", "\r\n")
 	}
 	h.Equal(t, "under another key, revision and line ending", digestOf(newSigner(t), 2), first)
-	if sources["companies/acme/data.yaml"] = "governance:\n  enabled: false\n"; digestOf(k, 1) == first {
+	sources["companies/acme/data.yaml"] = "governance:\n  enabled: false\n"
+	if digestOf(k, 1) == first {
 		t.Error("other data gives the same digest")
 	}
 }

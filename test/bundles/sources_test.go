@@ -25,7 +25,8 @@ type origin struct {
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch w.Header().Set("ETag", o.etag); {
+	w.Header().Set("ETag", o.etag)
+	switch {
 	case r.Header.Get("Authorization") != "Bearer the-token":
 		w.WriteHeader(http.StatusUnauthorized)
 	case o.fault != nil:

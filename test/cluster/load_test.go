@@ -143,9 +143,11 @@ func (l *load) check() {
 		for line := range strings.Lines(l.doors[0].Get("/api/tool-gateway/audit/export?companyId=" + company).OK().Body) {
 			record := h.Parse([]byte(line)).At("record")
 			action := strings.TrimPrefix(record.Str("action"), "tool_gateway.")
-			if records[[2]string{action, record.Str("id")}]++; action == "call_allowed" {
+			records[[2]string{action, record.Str("id")}]++
+			switch action {
+			case "call_allowed":
 				allowed[record.Str("details.arguments.mark")]++
-			} else if action == "approval_granted" {
+			case "approval_granted":
 				approved[record.Str("agentId")] = true
 			}
 		}
@@ -161,7 +163,8 @@ func (l *load) check() {
 	for text, runs := range l.witness.runs() {
 		kind, _, _ := strings.Cut(text, "-")
 		most := map[string]int{"look": 1, "session": 1, "put": 1, "capped": cappedAt}[kind]
-		if ran[kind] += runs; runs > allowed[text] || allowed[text] > most || kind == "put" && !approved[text] {
+		ran[kind] += runs
+		if runs > allowed[text] || allowed[text] > most || kind == "put" && !approved[text] {
 			l.t.Errorf("%s ran %d times on %d records; the most is %d, and it was approved: %v", text, runs, allowed[text], most, approved[text])
 		}
 	}

@@ -40,7 +40,8 @@ func TestMemoryGoroutinesAndDescriptorsStayFlat(t *testing.T) {
 			for quarter := range slices.Chunk(values, samples/4) {
 				medians = append(medians, slices.Sorted(slices.Values(quarter))[len(quarter)/2])
 			}
-			if t.Logf("replica %d, %s by quarter: %.0f", replica, name, medians); medians[3] > medians[1]*slack[name] {
+			t.Logf("replica %d, %s by quarter: %.0f", replica, name, medians)
+			if medians[3] > medians[1]*slack[name] {
 				t.Errorf("replica %d: %s grew", replica, name)
 			}
 		}

@@ -46,7 +46,8 @@ func TestEveryScenarioOfADeclaredCapabilityPasses(t *testing.T) {
 			// It exits with 1 for the scenarios that are not offered, so its files are the verdict.
 			ran := node(t, run.suite+"/dist/index.js", "server", "--url", door(t, fixture), "--suite", "all", "--spec-version", run.revision, "-o", results)
 			offered := judge(t, results)
-			if t.Logf("%d scenarios: %v", len(offered), offered); len(offered) != run.scenarios {
+			t.Logf("%d scenarios: %v", len(offered), offered)
+			if len(offered) != run.scenarios {
 				t.Errorf("%d scenarios should have run\n%.2000s", run.scenarios, ran.Stderr)
 			}
 			for _, scenario := range offered {

@@ -14,7 +14,8 @@ func TestEveryCommandsHelpHasAnExampleAndShellsCompleteIt(t *testing.T) {
 	var walk func(command ...string)
 	walk = func(command ...string) {
 		help := h.CLI(t, append(command, "--help")...).OK().Stdout
-		if seen++; !strings.Contains(help, "Examples:") {
+		seen++
+		if !strings.Contains(help, "Examples:") {
 			t.Errorf("the help of %v has no example", command)
 		}
 		_, rest, _ := strings.Cut(help, "Available Commands:")

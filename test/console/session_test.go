@@ -102,7 +102,8 @@ func TestEachRoleSeesAndChangesOnlyWhatItMay(t *testing.T) {
 		shown := map[string]string{}
 		for role, v := range visitors {
 			page, want := v.Open(path), map[bool]int{true: http.StatusOK, false: http.StatusForbidden}[may[role]]
-			if shown[role] = page.Body; role == "outsider" {
+			shown[role] = page.Body
+			if role == "outsider" {
 				want = http.StatusNotFound
 			}
 			h.Equal(t, role+" at "+name, page.Status, want)

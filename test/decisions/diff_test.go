@@ -23,7 +23,8 @@ func bruteForce(operator h.Client, a actor) (has access) {
 		if has.tools = explained.Strings("effectiveTools"); len(has.tools) == 0 {
 			break
 		}
-		if has.binding = explained.Str("projectKey"); explained.Bool("file.visible") {
+		has.binding = explained.Str("projectKey")
+		if explained.Bool("file.visible") {
 			has.files = append(has.files, file)
 		}
 	}
@@ -34,7 +35,8 @@ func (a access) beyond(other access) (more access) {
 	without := func(all, known []string) []string {
 		return slices.DeleteFunc(slices.Clone(all), func(one string) bool { return slices.Contains(known, one) })
 	}
-	if more.tools = without(a.tools, other.tools); a.binding != other.binding {
+	more.tools = without(a.tools, other.tools)
+	if a.binding != other.binding {
 		more.binding = a.binding
 	} else {
 		more.files = without(a.files, other.files)
@@ -68,7 +70,8 @@ func TestTheDiffAgreesWithBruteForce(t *testing.T) {
 		}
 		document, scopes := h.RandomDocument(t, folders)
 		old := h.Encode(document)
-		if scopes[rapid.IntRange(0, len(scopes)-1).Draw(t, "scope")]["policy"] = h.RandomPolicy(t); h.Chance(t, "unrelated", 2) {
+		scopes[rapid.IntRange(0, len(scopes)-1).Draw(t, "scope")]["policy"] = h.RandomPolicy(t)
+		if h.Chance(t, "unrelated", 2) {
 			document, _ = h.RandomDocument(t, folders)
 		}
 		proposed := h.Encode(document)

@@ -47,7 +47,8 @@ func TestAddingAPolicyAtAnyScopeNeverAddsATool(t *testing.T) {
 		before := toolsUnder()
 		scope["policy"] = h.RandomPolicy(t)
 		for a, after := range toolsUnder() {
-			if narrowed += len(before[a]) - len(after); slices.ContainsFunc(after, func(tool string) bool { return !slices.Contains(before[a], tool) }) {
+			narrowed += len(before[a]) - len(after)
+			if slices.ContainsFunc(after, func(tool string) bool { return !slices.Contains(before[a], tool) }) {
 				t.Fatalf("%v had %v, and has %v under %s", a, before[a], after, h.Encode(document))
 			}
 		}

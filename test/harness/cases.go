@@ -23,7 +23,8 @@ func Cases(t T) (cases []Case, documents Object) {
 	for _, one := range all.List("cases") {
 		cases = append(cases, Case{one.Str("name"), cmp.Or(one.Str("document"), "unconfigured"), one.At("request"), one.At("expect")})
 	}
-	if documents, _ = all.At("documents").Value.(Object); len(cases) == 0 || len(documents) == 0 {
+	documents, _ = all.At("documents").Value.(Object)
+	if len(cases) == 0 || len(documents) == 0 {
 		t.Fatalf("decisions.json holds no case")
 	}
 	return cases, documents

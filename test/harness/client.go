@@ -171,7 +171,8 @@ func (r Response) Text() string { return strings.Join(r.Each("result.content", "
 
 // OK stops the test unless the status is a success.
 func (r Response) OK() Response {
-	if r.t.Helper(); r.Status/100 != 2 {
+	r.t.Helper()
+	if r.Status/100 != 2 {
 		r.t.Fatalf("%s: status %d: %.2000s", r.request, r.Status, r.Body)
 	}
 	return r
@@ -179,7 +180,8 @@ func (r Response) OK() Response {
 
 // Refused reports any answer but this refusal, with a message that mentions these things.
 func (r Response) Refused(status int, reasonCode string, mentions ...string) Response {
-	if r.t.Helper(); r.Status != status || r.Str("reasonCode") != reasonCode {
+	r.t.Helper()
+	if r.Status != status || r.Str("reasonCode") != reasonCode {
 		r.t.Errorf("%s: got %d %.2000s, want %d %s", r.request, r.Status, r.Body, status, reasonCode)
 	} else {
 		Contains(r.t, r.Str("message"), mentions...)

@@ -32,14 +32,16 @@ type T interface {
 
 // Check stops the test at an error.
 func Check(t T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatalf("%v", err)
 	}
 }
 
 // Equal reports a difference.
 func Equal[V any](t T, what string, got, want V) {
-	if t.Helper(); !reflect.DeepEqual(got, want) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }

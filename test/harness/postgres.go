@@ -61,7 +61,8 @@ func (p *Postgres) program(name string, args ...string) *exec.Cmd {
 		p.t.Fatalf("PostgreSQL 15 or later is needed, and %s is not on PATH", name)
 	}
 	cmd := exec.Command(path, args...)
-	if cmd.Dir = p.dir; os.Geteuid() == 0 {
+	cmd.Dir = p.dir
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return cmd

@@ -48,7 +48,8 @@ func CLI(t T, args ...string) Result {
 
 // Cmd prepares the command for a library that starts it itself.
 func (c Command) Cmd(t T) *exec.Cmd {
-	if t.Helper(); c.Path == "" {
+	t.Helper()
+	if c.Path == "" {
 		c.Path = Binary(t)
 	}
 	cmd := exec.Command(c.Path, c.Args...)
@@ -141,7 +142,8 @@ func (p *Process) Kill() {
 
 // OK stops the test unless the program succeeded.
 func (r Result) OK() Result {
-	if r.t.Helper(); r.Code != 0 {
+	r.t.Helper()
+	if r.Code != 0 {
 		r.t.Fatalf("exit code %d:\n%s%s", r.Code, r.Stdout, lastLines(r.Stderr))
 	}
 	return r
@@ -149,7 +151,8 @@ func (r Result) OK() Result {
 
 // Fails reports a program that succeeded, or that did not say these things.
 func (r Result) Fails(mentions ...string) Result {
-	if r.t.Helper(); r.Code == 0 {
+	r.t.Helper()
+	if r.Code == 0 {
 		r.t.Errorf("it succeeded, and should not have:\n%s%s", r.Stdout, r.Stderr)
 	}
 	Contains(r.t, r.Stdout+r.Stderr, mentions...)

@@ -76,7 +76,8 @@ func RandomDocument(t *rapid.T, folders map[string]string) (document Object, sco
 		document[key] = all
 	}
 	override := func(_ string, entry Object) {
-		if entry["enabled"] = !Chance(t, "off", 10); Chance(t, "chooses", 3) {
+		entry["enabled"] = !Chance(t, "off", 10)
+		if Chance(t, "chooses", 3) {
 			entry["projectKey"] = Pick(t, "projectKey", Bindings)
 		}
 	}

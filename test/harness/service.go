@@ -49,7 +49,8 @@ func Start(t T, settings Config, env ...string) *Service {
 
 // Restart stops the service cleanly if it runs, and starts it on the same data. Its clients follow it.
 func (s *Service) Restart() {
-	if s.t.Helper(); s.Process != nil && !s.Exited() {
+	s.t.Helper()
+	if s.Process != nil && !s.Exited() {
 		s.Stop().OK()
 	}
 	Write(s.t, filepath.Dir(s.configFile), Files{filepath.Base(s.configFile): string(Encode(s.Config))})
@@ -59,7 +60,8 @@ func (s *Service) Restart() {
 		if !process.Exited() {
 			process.Stop().OK()
 		}
-		if Lacks(s.t, process.Log(), `"message":"panic"`); s.t.Failed() {
+		Lacks(s.t, process.Log(), `"message":"panic"`)
+		if s.t.Failed() {
 			s.t.Logf("the service's warnings and errors:\n%s", lastLines(routine.ReplaceAllString(process.Log(), "")))
 		}
 	})

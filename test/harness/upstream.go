@@ -100,7 +100,8 @@ func (u *Upstream) serve(w http.ResponseWriter, request *http.Request) {
 	u.received = append(u.received, got)
 	intercept, tools, instructions := u.Intercept, Encode(Object{"tools": u.Tools}), u.Instructions
 	u.mu.Unlock()
-	if w.Header().Set("Content-Type", "application/json"); intercept != nil && intercept(w, got) {
+	w.Header().Set("Content-Type", "application/json")
+	if intercept != nil && intercept(w, got) {
 		return
 	}
 	switch got.Str("method") {

@@ -66,7 +66,8 @@ func (w *world) checkMemory() {
 	kilobytes, err := strconv.Atoi(strings.Fields(rest)[0])
 	h.Check(w.t, err)
 	peak := kilobytes / 1024
-	if w.t.Logf("the peak was %d MB", peak); peak >= w.megabytes {
+	w.t.Logf("the peak was %d MB", peak)
+	if peak >= w.megabytes {
 		w.t.Errorf("the service took %d MB, and may take %d", peak, w.megabytes)
 	}
 }
@@ -105,7 +106,8 @@ func (w *world) servesOthers() {
 func atOnce(t *testing.T, do func()) {
 	t.Helper()
 	began := time.Now()
-	if do(); time.Since(began) > 10*time.Second {
+	do()
+	if time.Since(began) > 10*time.Second {
 		t.Errorf("it took %v", time.Since(began))
 	}
 }

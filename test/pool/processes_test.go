@@ -156,7 +156,8 @@ func TestEqualCallsInFlightShareOneQueryAndOneMayLeave(t *testing.T) {
 	shared := 0
 	for _, stayer := range stayers {
 		answer := (<-stayer).OK()
-		if h.Contains(t, answer.Text(), "acmeCaller"); s.Outcome(answer.Str("decisionId")).Bool("details.cached") {
+		h.Contains(t, answer.Text(), "acmeCaller")
+		if s.Outcome(answer.Str("decisionId")).Bool("details.cached") {
 			shared++
 		}
 	}

@@ -24,7 +24,8 @@ func TestTheDocumentDescribesEveryRoute(t *testing.T) {
 			if id := operation.Str("operationId"); id == "" || ids[id] || operation.Str("summary") == "" {
 				t.Errorf("%s %s needs an id of its own and a summary, in server/openapi_operations.go", method, path)
 			}
-			if ids[operation.Str("operationId")] = true; operation.List("security") != nil {
+			ids[operation.Str("operationId")] = true
+			if operation.List("security") != nil {
 				guarded++
 			} else {
 				h.Equal(t, path+" wants a token", s.As("").Do(strings.ToUpper(method), path, nil).Status == http.StatusUnauthorized, false)

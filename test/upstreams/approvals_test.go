@@ -139,7 +139,8 @@ func TestASignedWebhookAnnouncesRequestsAndQuarantines(t *testing.T) {
 	w, receiver, failed := newWorld(t), h.NewUpstream(t), false
 	receiver.Intercept = func(out http.ResponseWriter, _ h.Received) (answered bool) {
 		receiver.Change(func() {
-			if answered, failed = !failed, true; answered {
+			answered, failed = !failed, true
+			if answered {
 				out.WriteHeader(http.StatusBadGateway)
 			}
 		})

@@ -141,7 +141,8 @@ func TestALostSessionIsOpenedAgainAndNoCallRunsTwice(t *testing.T) {
 				out.WriteHeader(http.StatusNotFound)
 				answered = true
 			case got.Str("method") == "tools/call":
-				if ran++; got.Bool("params.arguments.fail") {
+				ran++
+				if got.Bool("params.arguments.fail") {
 					out.WriteHeader(http.StatusInternalServerError)
 					answered = true
 				}

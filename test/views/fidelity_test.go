@@ -47,7 +47,8 @@ func TestASyncedIndexAnswersAsAFreshOneDoes(t *testing.T) {
 			if homes[name] != "" {
 				_ = os.Remove(filepath.Join(folder, homes[name])) // another function may have taken the file since
 			}
-			if homes[name] = file; !h.Chance(t, "deleted", 5) {
+			homes[name] = file
+			if !h.Chance(t, "deleted", 5) {
 				gap := strings.Repeat("\n", rapid.IntRange(1, 3).Draw(t, "gap"))
 				h.Write(t, folder, h.Files{file: fmt.Sprintf("package app\n%sfunc %s() { %s() }\n", gap, name, h.Pick(t, "callee", names))})
 			}

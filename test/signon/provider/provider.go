@@ -105,7 +105,8 @@ func (p *Provider) Consent(browser *http.Client, address, account string) (statu
 		page, err := io.ReadAll(answer.Body)
 		h.Check(p.t, err)
 		h.Check(p.t, answer.Body.Close())
-		if status, body = answer.StatusCode, string(page); !strings.HasPrefix(answer.Request.URL.Path, "/interaction/") {
+		status, body = answer.StatusCode, string(page)
+		if !strings.HasPrefix(answer.Request.URL.Path, "/interaction/") {
 			break
 		}
 		address = answer.Request.URL.String() + "?account=" + account

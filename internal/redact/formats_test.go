@@ -2,6 +2,7 @@ package redact_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -26,8 +27,25 @@ func TestCredentialsGoAndTheJSONAroundThemStays(t *testing.T) {
 	}
 }
 
+func TestACredentialGoesWhicheverOfItsCharactersIsEscaped(t *testing.T) {
+	const stored = "s3cr3t-Value_9xyz"
+	secrets := redact.NewSecrets([]string{stored})
+	for _, secret := range []string{
+		stored, "ghp_" + strings.Repeat("a1Z", 12), "-----BEGIN PRIVATE KEY-----" + strings.Repeat("Q+J/", 20) + "==-----END PRIVATE KEY-----",
+	} {
+		for i := range secret {
+			for _, escape := range []string{`\u%04x`, `\u%04X`} {
+				text := fmt.Sprintf(`{"n":1.10,"text":"%s`+escape+`%s"}`, secret[:i], secret[i], secret[i+1:])
+				if clean, _ := secrets.JSON([]byte(text)); string(clean) != `{"n":1.10,"text":"[redacted]"}` {
+					t.Errorf("%s became %s", text, clean)
+				}
+			}
+		}
+	}
+}
+
 func TestWhatOnlyResemblesACredentialStays(t *testing.T) {
-	for _, text := range []string{`"ghp_short"`, `"ASIA_PACIFIC"`, `"regate_mcp"`, `"-----BEGIN PRIVATE KEY-----"`, `"\npm_` + strings.Repeat("z", 36) + `"`} {
+	for _, text := range []string{`"ghp_short"`, `[ "\u0041" ]`, `"ASIA_PACIFIC"`, `"regate_mcp"`, `"-----BEGIN PRIVATE KEY-----"`, `"\npm_` + strings.Repeat("z", 36) + `"`} {
 		if clean, found := redact.JSON([]byte(text)); string(clean) != text || found != nil {
 			t.Errorf("%s became %s", text, clean)
 		}

@@ -51,7 +51,7 @@ var formats = []format{
 }
 
 // JSON returns text without credentials, and the name of each format it found.
-func JSON(text []byte) (clean []byte, found []string) { return withoutFormats(text, true) }
+func JSON(text []byte) (clean []byte, found []string) { return Secrets{}.JSON(text) }
 
 // endings marks the last two bytes of each format's start.
 var endings = func() (marked [1 << 16]bool) {

@@ -38,7 +38,7 @@ func MayBeCredentialName(name string) bool { return credentialLike.MatchString(n
 
 // Secrets removes known values, and the formats too. The zero value knows none.
 type Secrets struct {
-	// A probe is a part of a secret that no encoder escapes, so that clean text is only searched.
+	// A probe is a part of a secret that needs no escape, so that clean text is only searched.
 	probes [][]byte
 	values *regexp.Regexp
 }
@@ -79,13 +79,17 @@ func (s Secrets) IsEmpty() bool { return s.values == nil }
 
 // JSON returns valid JSON without the secrets and the formats, and the name of each that it found.
 func (s Secrets) JSON(text []byte) (clean []byte, found []string) {
+	clean = plainlySpelled(text)
 	changed := false
-	if slices.ContainsFunc(s.probes, func(probe []byte) bool { return bytes.Contains(text, probe) }) {
-		text, changed = rewriteStrings(text, func(_, value string) string { return s.values.ReplaceAllLiteralString(value, Mark) })
+	if slices.ContainsFunc(s.probes, func(probe []byte) bool { return bytes.Contains(clean, probe) }) {
+		clean, changed = rewriteStrings(clean, func(_, value string) string { return s.values.ReplaceAllLiteralString(value, Mark) })
 	}
-	clean, found = JSON(text)
+	clean, found = withoutFormats(clean, true)
 	if changed {
 		found = append(found, StoredSecret)
+	}
+	if found == nil {
+		return text, nil
 	}
 	return clean, found
 }

@@ -151,7 +151,7 @@ func (a *app) connect(ctx context.Context, s session, spec toolset.ConnectionSpe
 	err := a.show(c, func() {
 		printOneConnection(c)
 		if works && !c.Enabled {
-			say("\nRead its tools with `regate catalog list %s`, then run `regate connection enable %s`.", c.Key, c.Key)
+			say("\nRead its tools with `regate catalog list -c %s %s`, then run `regate connection enable -c %[1]s %[2]s`.", s.company, c.Key)
 		}
 	})
 	if err == nil && !works {

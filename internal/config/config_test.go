@@ -66,6 +66,8 @@ func TestAMistypedVariableIsRefusedWithTheNearestName(t *testing.T) {
 		"REGATE_listen":                     "REGATE_LISTEN",
 		"REGATE_DATABSE":                    "REGATE_DATABASE",
 		"REGATE_DATADIR":                    "REGATE_DATA_DIR",
+		"REGATE_ULR":                        "REGATE_URL",
+		"REGATE_CALL_TIMEOUT_MS":            "REGATE_LIMITS_CALL_TIMEOUT_MS",
 		"REGATE_URI":                        "REGATE_URL",
 		"REGATE_LIMITS_CALL_TIMEOUT":        "REGATE_LIMITS_CALL_TIMEOUT_MS",
 		"REGATE_DEFAULTS_POLICY_DENIEDTOOL": "REGATE_DEFAULTS_POLICY_DENIED_TOOLS",

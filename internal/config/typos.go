@@ -22,13 +22,22 @@ func CheckVariableNames(alsoRead ...string) (err error) {
 		if !strings.HasPrefix(name, variablePrefix+"_") || strings.HasSuffix(name, "_PORT") || slices.Contains(known, name) {
 			continue
 		}
-		edits := func(to string) int { return levenshtein.ComputeDistance(strings.ToUpper(name), to) }
+		edits := func(to string) int { return editsBetween(strings.ToUpper(name), to) }
 		nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(edits(a), edits(b)) })
 		if edits(nearest) <= editsOfATypo(nearest) {
 			err = errors.Join(err, fmt.Errorf("unknown variable %s (did you mean %s?); rename it, or unset it", name, nearest))
 		}
 	}
 	return err
+}
+
+// editsBetween counts letters in another order, and a limit without its section, as one slip.
+func editsBetween(typed, variable string) int {
+	sameLetters := slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(variable))))
+	if sameLetters || typed == strings.Replace(variable, "_LIMITS_", "_", 1) {
+		return 1
+	}
+	return levenshtein.ComputeDistance(typed, variable)
 }
 
 // editsOfATypo is how far a name may be from a variable, and still have been meant for it.

@@ -66,7 +66,7 @@ func Suggest(typed string, choices []string) string {
 	}
 	least := slices.Min(distances)
 	nearest := choices[slices.Index(distances, least)]
-	if len(choices) > 1 && len(choices) <= fewChoices && least > max(len(typed), len(nearest))/2 {
+	if len(choices) <= fewChoices && least > max(len(typed), len(nearest))/2 {
 		return fmt.Sprintf(" (there are: %s)", strings.Join(choices, ", "))
 	}
 	return fmt.Sprintf(" (did you mean %q?)", nearest)

@@ -16,6 +16,7 @@ import (
 	"github.com/regate/regate/internal/governance"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/toolset"
 )
 
 // MirrorSettings makes the company's layer what Paperclip has, and says why each workspace that it
@@ -44,15 +45,20 @@ func unbindableWorkspaces(t *tenants.Tenant, layer governance.Settings) (map[str
 		}
 	}
 	layer.Workspaces = workspacesWithout(layer.Workspaces, refused)
-	proposed := t.Stored
-	proposed.Settings.Company = layer
-	_, problems, err := t.With(proposed).Repin(true)
+	_, problems, err := underLayer(t, layer).Repin(true)
 	for _, problem := range problems {
 		if layer.Workspaces[problem.ProjectID] == problem.Path {
 			refused[problem.ProjectID] = problem.Cause
 		}
 	}
 	return refused, err
+}
+
+// underLayer is the company with other settings of its own. It leaves out the stored tools, which bear on no setting or folder.
+func underLayer(t *tenants.Tenant, layer governance.Settings) *tenants.Tenant {
+	stored := t.Stored
+	stored.Settings.Company, stored.Toolset = layer, toolset.Set{}
+	return t.With(stored)
 }
 
 func workspacesWithout(workspaces, refused map[string]string) map[string]string {
@@ -139,9 +145,7 @@ func (s *Service) Overview(ctx context.Context, settings config.Config, company 
 }
 
 func hostFor(t *tenants.Tenant, settings config.Config) (Host, error) {
-	unnarrowed := t.Stored
-	unnarrowed.Settings.Company = governance.Settings{}
-	permitted, err := t.With(unnarrowed).EffectiveSettings()
+	permitted, err := underLayer(t, governance.Settings{}).EffectiveSettings()
 	installed, _ := codegraph.Find(settings) // `regate doctor` says why not; the cause names a path
 	return Host{CodeGraph: installed.Version, AutoInstall: settings.AutoInstall, AutoIndex: permitted.AutoIndex, Defaults: settings.Defaults}, err
 }

@@ -37,7 +37,7 @@ type Heading struct {
 	Tool      string    `json:"tool,omitempty"`
 }
 
-// Event is a record to write. Its details must not change until the log has taken it.
+// Event is a record to write. Its details must not change once the log has it.
 type Event struct {
 	Heading `json:",inline"`
 	Details any `json:"details"`
@@ -61,7 +61,7 @@ func link(previous string, body []byte) string {
 	digest := sha256.New()
 	digest.Write([]byte(previous))
 	digest.Write(body)
-	return hex.EncodeToString(digest.Sum(nil))
+	return hex.EncodeToString(digest.Sum(make([]byte, 0, sha256.Size)))
 }
 
 var decisions = []string{CallAllowed, CallDenied, ApprovalRequested, Decided}

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -9,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/rs/zerolog"
 
 	"github.com/regate/regate/internal/refusal"
@@ -26,8 +29,8 @@ var ErrStale = errors.New("the decision rests on data that has since changed")
 type Check func(tx *store.Tx, company store.Company) error
 
 type entry struct {
-	event Heading
-	body  []byte
+	event *Event // nil in a flush
+	body  string
 	check Check
 	stale bool
 	done  chan error // nil if nobody waits
@@ -42,6 +45,7 @@ type Log struct {
 	queue  []*entry
 	closed bool
 
+	buffer   bytes.Buffer // the writer's
 	wake     chan struct{}
 	ride     *time.Timer
 	stopped  chan struct{}
@@ -59,24 +63,14 @@ func Open(db *store.DB, logger zerolog.Logger) *Log {
 
 // Commit returns nil once the event is on disk.
 func (l *Log) Commit(event Event, check Check) error {
-	body, err := Encode(&event)
-	if err != nil {
-		return unavailable(err)
-	}
-	return l.await(&entry{event: event.Heading, body: body, check: check})
+	return l.await(&entry{event: &event, check: check})
 }
 
 // Later queues an event for the next commit, and keeps it until one succeeds.
-func (l *Log) Later(event Event) error {
-	body, err := Encode(&event)
-	if err != nil {
-		return err
-	}
-	return l.enqueue(&entry{event: event.Heading, body: body})
-}
+func (l *Log) Later(event Event) error { return l.enqueue(&entry{event: &event}) }
 
-// Flush returns once everything queued so far is on disk.
-func (l *Log) Flush() error { return l.await(&entry{}) }
+// Flush returns once everything queued so far is on disk, and queries see it.
+func (l *Log) Flush() error { return cmp.Or(l.await(&entry{}), l.db.Settle()) }
 
 // Change makes an administrative change and its records in one transaction, under
 // the company's lock. A change to the Instance holds every company's.
@@ -94,8 +88,8 @@ func (l *Log) Change(company string, change func(*store.Tx) ([]Event, error)) er
 		}
 		entries := make([]*entry, len(events))
 		for i, event := range events {
-			entries[i] = &entry{event: event.Heading}
-			if entries[i].body, err = Encode(&event); err != nil {
+			entries[i] = &entry{event: &event}
+			if err := entries[i].encode(new(bytes.Buffer)); err != nil {
 				return err
 			}
 		}
@@ -182,9 +176,10 @@ func (l *Log) run() {
 
 // write answers those who wait, and returns the entries to try again.
 func (l *Log) write(batch []*entry) (unwritten []*entry) {
+	batch = slices.DeleteFunc(batch, l.failsToEncode)
 	records, companies := make([]*entry, 0, len(batch)), make([]string, 0, len(batch))
 	for _, e := range batch {
-		if e.body != nil {
+		if e.event != nil {
 			records, companies = append(records, e), append(companies, e.event.CompanyID)
 		}
 	}
@@ -214,6 +209,28 @@ func (l *Log) write(batch []*entry) (unwritten []*entry) {
 	return unwritten
 }
 
+// failsToEncode answers for such an entry, so that it cannot fail the others. Encoding
+// a batch in a row takes half the time that its callers would, each on a cold processor.
+func (l *Log) failsToEncode(e *entry) bool {
+	if e.event == nil || e.body != "" {
+		return false
+	}
+	err := e.encode(&l.buffer)
+	if err != nil && e.done != nil {
+		e.done <- unavailable(err)
+	} else if err != nil {
+		l.logger.Error().Err(err).Str("id", e.event.ID).Msg("a record could not be encoded")
+	}
+	return err != nil
+}
+
+func (e *entry) encode(buffer *bytes.Buffer) error {
+	buffer.Reset()
+	err := json.MarshalWrite(buffer, e.event, encoding)
+	e.body = buffer.String()
+	return err
+}
+
 // notYetWritten is the check of a second try: a commit whose answer was lost may have succeeded.
 func (e *entry) notYetWritten(tx *store.Tx, _ store.Company) error {
 	_, written, err := store.Column[int64]("SELECT seq FROM audit WHERE id = $1 AND action = $2").First(context.Background(), tx, e.event.ID, e.event.Action)
@@ -226,12 +243,13 @@ func (e *entry) notYetWritten(tx *store.Tx, _ store.Company) error {
 // extend adds entries to their companies' chains.
 func extend(tx *store.Tx, entries []*entry) error {
 	companies := map[string]store.Company{}
+	records := make([]store.Record, 0, len(entries))
 	for _, e := range entries {
 		id := e.event.CompanyID
 		company, read := companies[id]
 		if !read {
 			var err error
-			if company, _, err = store.FindCompany(context.Background(), tx, id); err != nil {
+			if company, err = tx.Company(id); err != nil {
 				return err
 			}
 		}
@@ -243,21 +261,14 @@ func extend(tx *store.Tx, entries []*entry) error {
 				return err
 			}
 		}
-		company.Seq, company.Head = company.Seq+1, link(company.Head, e.body)
+		company.Seq, company.Head = company.Seq+1, link(company.Head, []byte(e.body))
 		companies[id] = company
-		if err := tx.Exec(`INSERT INTO audit (company, seq, id, created_at, action, agent_id, run_id, tool, body, hash)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-			id, company.Seq, e.event.ID, e.event.CreatedAt.UnixNano(), e.event.Action,
-			e.event.AgentID, e.event.RunID, e.event.Tool, string(e.body), company.Head); err != nil {
-			return err
-		}
+		records = append(records, store.Record{
+			Company: id, Seq: company.Seq, ID: e.event.ID, CreatedAt: e.event.CreatedAt.UnixNano(), Action: e.event.Action,
+			AgentID: e.event.AgentID, RunID: e.event.RunID, Tool: e.event.Tool, Body: e.body, Hash: company.Head,
+		})
 	}
-	for id, company := range companies {
-		if err := tx.Exec(`INSERT INTO companies (id, seq, head) VALUES ($1, $2, $3)
-			ON CONFLICT (id) DO UPDATE SET seq = $2, head = $3`, id, company.Seq, company.Head); err != nil {
-			return err
-		}
-	}
+	tx.Append(records)
 	return nil
 }
 

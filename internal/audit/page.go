@@ -97,6 +97,7 @@ func (l *Log) floor(ctx context.Context, filter Filter, before int64) (int64, er
 
 // Latest is the filter that picks a company's last so many records.
 func (l *Log) Latest(ctx context.Context, company string, count int) (Filter, error) {
+	_ = l.Flush() // a log that cannot be written can still be read
 	after, _, err := store.Column[string]("SELECT id FROM audit WHERE company = $1 AND action <> $2 ORDER BY seq DESC LIMIT 1 OFFSET $3").
 		First(ctx, l.db, company, Finished, count)
 	return Filter{CompanyID: company, After: after}, err

@@ -73,6 +73,15 @@ func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
 	}
 }
 
+func TestARepeatOfAHeldCallIsCountedAsHeld(t *testing.T) {
+	counts := &trend{steps: map[int64]*Tally{}}
+	counts.note(counted{action: CallDenied, body: []byte(`{"details":{"outcome":"pending"}}`)})
+	counts.note(counted{action: CallDenied, body: []byte(`{"details":{"arguments":{"outcome":"pending"},"outcome":"denied"}}`)})
+	if got := counts.steps[0]; got.Held != 1 || got.Denied != 1 {
+		t.Errorf("counted %d held and %d denied", got.Held, got.Denied)
+	}
+}
+
 func TestReadingKeepsToTheRecordsThatATimeOrAnArchiveLeaves(t *testing.T) {
 	log, length := longLog(t, 1, 5100)
 	filter := Filter{CompanyID: "acme", Action: CallDenied, Since: time.Now().Add(-5 * time.Minute)}

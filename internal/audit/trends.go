@@ -121,16 +121,17 @@ func (t *Trends) catchUp(company string) (*trend, chan struct{}) {
 type counted struct {
 	createdAt int64
 	action    string
-	outcome   []byte
+	body      []byte
 }
 
 var toCount = store.Query[counted]{
-	SQL:     "SELECT created_at, action, CASE WHEN action = '" + Finished + "' THEN body END FROM audit WHERE company = $1 AND seq > $2 AND seq <= $3",
-	Columns: func(c *counted) []any { return []any{&c.createdAt, &c.action, &c.outcome} },
+	SQL:     "SELECT created_at, action, CASE WHEN action IN ('" + Finished + "', '" + CallDenied + "') THEN body END FROM audit WHERE company = $1 AND seq > $2 AND seq <= $3",
+	Columns: func(c *counted) []any { return []any{&c.createdAt, &c.action, &c.body} },
 }
 
 // count goes backwards, so that the latest periods are right first.
 func (t *Trends) count(company string, one *trend) error {
+	_ = t.db.Settle() // a log that cannot be written can still be read
 	head, _, err := store.FindCompany(t.life, t.db, company)
 	horizon := time.Now().Add(-trendHorizon)
 	for upTo, recent := head.Seq, true; err == nil && recent && upTo > one.counted; upTo -= trendPage {
@@ -156,21 +157,24 @@ func (t *trend) note(record counted) {
 		step = &Tally{Start: start}
 		t.steps[start.Unix()] = step
 	}
-	switch record.action {
-	case CallAllowed:
+	var event struct {
+		Details struct {
+			Outcome    string  `json:"outcome"`
+			DurationMs float64 `json:"durationMs"`
+		} `json:"details"`
+	}
+	if record.body != nil {
+		_ = json.Unmarshal(record.body, &event) // we wrote it
+	}
+	switch {
+	case record.action == CallAllowed:
 		step.Allowed++
-	case CallDenied:
-		step.Denied++
-	case ApprovalRequested:
+	case record.action == ApprovalRequested, event.Details.Outcome == "pending": // the second repeats a call that is still held
 		step.Held++
-	case Finished:
-		var outcome struct {
-			Details struct {
-				DurationMs float64 `json:"durationMs"`
-			} `json:"details"`
-		}
-		_ = json.Unmarshal(record.outcome, &outcome) // we wrote it
-		bin := math.Log(max(outcome.Details.DurationMs, shortestMs)/shortestMs) / math.Log(binGrowth)
+	case record.action == CallDenied:
+		step.Denied++
+	case record.action == Finished:
+		bin := math.Log(max(event.Details.DurationMs, shortestMs)/shortestMs) / math.Log(binGrowth)
 		step.durations[min(int(bin), bins-1)]++
 	}
 }

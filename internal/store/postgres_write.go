@@ -48,6 +48,9 @@ func (db *postgres) begin(companies []string) (transaction, error) {
 	return w, nil
 }
 
+// Every commit goes straight to the tables.
+func (*postgres) settle() error { return nil }
+
 func (w *pgWriter) exec(statement string, args []any) error {
 	w.queued.Queue(statement, storable(args)...)
 	if w.queued.Len() < mostQueued {
@@ -84,7 +87,15 @@ func (w *pgWriter) flush() error {
 	return outage(finish())
 }
 
-func (w *pgWriter) commit() error {
+func (w *pgWriter) company(id string) (Company, error) {
+	company, _, err := FindCompany(context.Background(), w, id)
+	return company, err
+}
+
+func (w *pgWriter) commit(records []Record) error {
+	if err := insertRecords(w.exec, records); err != nil {
+		return err
+	}
 	w.queued.Queue("COMMIT").Exec(func(tag pgconn.CommandTag) error {
 		if tag.String() != "COMMIT" { // the answer after an error that someone ignored
 			return pgx.ErrTxCommitRollback

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
@@ -20,7 +21,12 @@ const FileName = "regate.db"
 // movedMark is a file in the folder of a service that uses PostgreSQL.
 const movedMark = "uses-postgresql"
 
-const readers = 4
+const (
+	readers  = 4
+	lockWait = 2 * time.Second
+)
+
+var writerPragmas = []string{"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)"}
 
 // Retire keeps a start or a command that lacks the setting `database` from taking the folder's
 // SQLite file for the truth: there, tokens that were revoked since would work again.
@@ -37,8 +43,8 @@ func checkNotRetired(dataDir string) error {
 
 type sqlite struct {
 	sqlReader
-	pool   *sql.DB
-	writer *sqliteWriter
+	*sqliteWriter // nil if it is only read
+	pool          *sql.DB
 }
 
 type sqlReader struct {
@@ -62,17 +68,17 @@ func openSQLite(ctx context.Context, dataDir string) (*sqlite, error) {
 			return nil, err
 		}
 	}
-	db, err := connectSQLite(path, url.Values{"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)"}})
+	db, err := connectSQLite(dataDir, lockWait, url.Values{"_pragma": writerPragmas})
 	if err != nil {
 		return nil, err
 	}
-	if err := db.prepareToWrite(ctx, path); err != nil {
+	if err := db.prepareToWrite(ctx, dataDir); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.close())
 	}
 	return db, nil
 }
 
-func readSQLite(dataDir string) (*sqlite, error) {
+func readSQLite(ctx context.Context, dataDir string) (*sqlite, error) {
 	if err := checkNotRetired(dataDir); err != nil {
 		return nil, err
 	}
@@ -80,15 +86,22 @@ func readSQLite(dataDir string) (*sqlite, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("%s is not a regate data folder: %w", dataDir, err)
 	}
-	return connectSQLite(path, url.Values{"mode": {"ro"}})
-}
-
-func connectSQLite(path string, options url.Values) (*sqlite, error) {
-	path, err := filepath.Abs(path)
+	db, err := connectSQLite(dataDir, lockWait, url.Values{"mode": {"ro"}})
 	if err != nil {
 		return nil, err
 	}
-	options.Add("_pragma", "busy_timeout(2000)")
+	if err := db.awaitJournal(ctx, dataDir); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.close())
+	}
+	return db, nil
+}
+
+func connectSQLite(dataDir string, wait time.Duration, options url.Values) (*sqlite, error) {
+	path, err := filepath.Abs(filepath.Join(dataDir, FileName))
+	if err != nil {
+		return nil, err
+	}
+	options.Add("_pragma", fmt.Sprintf("busy_timeout(%d)", wait.Milliseconds()))
 	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
 	if err != nil {
 		return nil, err
@@ -98,34 +111,18 @@ func connectSQLite(path string, options url.Values) (*sqlite, error) {
 	return &sqlite{sqlReader: sqlReader{pool.QueryContext}, pool: pool}, nil
 }
 
-func (db *sqlite) prepareToWrite(ctx context.Context, path string) error {
+func (db *sqlite) prepareToWrite(ctx context.Context, dataDir string) error {
 	if err := migrate(ctx, goose.DialectSQLite3, db.pool); err != nil {
 		return err
 	}
-	conn, err := db.pool.Conn(ctx)
+	conn, err := newSQLiteConn(ctx, db.pool)
 	if err != nil {
 		return err
 	}
-	db.writer = &sqliteWriter{conn: conn, statements: map[string]*sql.Stmt{}, files: map[string]fs.FileInfo{}}
-	for _, name := range []string{path, path + "-wal"} {
-		if db.writer.files[name], err = os.Stat(name); err != nil {
-			return err
-		}
+	if db.sqliteWriter, err = newSQLiteWriter(conn, dataDir); err != nil {
+		return errors.Join(err, conn.close())
 	}
 	return nil
-}
-
-// SQLite has one lock for all companies.
-func (db *sqlite) begin([]string) (transaction, error) {
-	w := db.writer
-	// SQLite goes on writing to a deleted file, where nothing would survive.
-	for name, opened := range w.files {
-		if now, err := os.Stat(name); err != nil || !os.SameFile(opened, now) {
-			return nil, fmt.Errorf("%s was removed or replaced while in use; restart regate", name)
-		}
-	}
-	w.committed = false
-	return w, w.exec("BEGIN IMMEDIATE", nil)
 }
 
 func (db *sqlite) snapshot(ctx context.Context, read func(Reader) error) error {
@@ -138,58 +135,8 @@ func (db *sqlite) snapshot(ctx context.Context, read func(Reader) error) error {
 }
 
 func (db *sqlite) close() (err error) {
-	if w := db.writer; w != nil {
-		for _, statement := range w.statements {
-			err = errors.Join(err, statement.Close())
-		}
-		err = errors.Join(err, w.conn.Close())
+	if db.sqliteWriter != nil {
+		err = db.sqliteWriter.close()
 	}
 	return errors.Join(err, db.pool.Close())
-}
-
-// sqliteWriter prepares each statement once.
-type sqliteWriter struct {
-	conn       *sql.Conn
-	statements map[string]*sql.Stmt
-	files      map[string]fs.FileInfo
-	committed  bool
-}
-
-func (w *sqliteWriter) exec(statement string, args []any) error {
-	prepared, err := w.prepared(statement)
-	if err == nil {
-		_, err = prepared.ExecContext(context.Background(), args...)
-	}
-	return err
-}
-
-func (w *sqliteWriter) query(_ context.Context, statement string, args []any) (rows, error) {
-	prepared, err := w.prepared(statement)
-	if err != nil {
-		return nil, err
-	}
-	return prepared.QueryContext(context.Background(), args...) //nolint:rowserrcheck // Each does
-}
-
-func (w *sqliteWriter) prepared(statement string) (*sql.Stmt, error) {
-	if prepared, ok := w.statements[statement]; ok {
-		return prepared, nil
-	}
-	prepared, err := w.conn.PrepareContext(context.Background(), statement)
-	if err == nil {
-		w.statements[statement] = prepared
-	}
-	return prepared, err
-}
-
-func (w *sqliteWriter) commit() error {
-	err := w.exec("COMMIT", nil)
-	w.committed = err == nil
-	return err
-}
-
-func (w *sqliteWriter) end() {
-	if !w.committed {
-		_ = w.exec("ROLLBACK", nil) // fails only where SQLite has rolled back already
-	}
 }

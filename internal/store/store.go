@@ -28,13 +28,15 @@ type backend interface {
 	// begin takes the companies' locks, or with nil every company's.
 	begin(companies []string) (transaction, error)
 	snapshot(ctx context.Context, read func(Reader) error) error
+	settle() error
 	close() error
 }
 
 type transaction interface {
 	Reader
 	exec(statement string, args []any) error
-	commit() error
+	company(id string) (Company, error)
+	commit(records []Record) error
 	// end rolls back, unless commit succeeded.
 	end()
 }
@@ -63,7 +65,7 @@ func OpenReadOnly(ctx context.Context, dataDir, database string) (*DB, error) {
 	if IsPostgres(database) {
 		return opened(openPostgres(ctx, database, false))
 	}
-	return opened(readSQLite(dataDir))
+	return opened(readSQLite(ctx, dataDir))
 }
 
 func opened(b backend, err error) (*DB, error) {
@@ -104,7 +106,7 @@ func (db *DB) WriteFor(companies []string, change func(*Tx) error) error {
 	if err := change(tx); err != nil {
 		return err
 	}
-	if err := begun.commit(); err != nil {
+	if err := begun.commit(tx.records); err != nil {
 		return err
 	}
 	for _, apply := range tx.onCommit {
@@ -128,6 +130,7 @@ func (db *DB) Close() error {
 // Tx is the write transaction in progress. Finish reading one query before the next statement.
 type Tx struct {
 	transaction
+	records  []Record
 	onCommit []func()
 }
 

@@ -165,3 +165,24 @@ func TestDataFromANewerRegateIsLeftAlone(t *testing.T) {
 	h.Check(t, err)
 	h.CLI(t, "serve", "--data", s.DataDir, "--listen", "127.0.0.1:0").Fails("run a newer regate")
 }
+
+func TestAfterKill9InABurstEveryCallThatReachedTheServerHasItsRecord(t *testing.T) {
+	s, server := h.Start(t, h.Config{"allowedUpstreamNetworks": h.Loopback}), h.NewUpstream(t, h.ToolOf("look", "read"))
+	s.Connection("acme", "crm", server.URL)
+	s.Profile("acme", "all", "company", "")
+	agent := s.Agent("acme", "ada")
+	var calls atomic.Int64
+	load := h.StartLoad(t, 8, func() h.Response { return agent.TryCall("look", h.Object{"n": calls.Add(1)}) })
+	load.Await(300)
+	h.CLI(t, "audit", "verify", "--data", s.DataDir).OK()
+	load.Await(100)
+	s.Kill()
+	load.Stop()
+
+	s.Restart()
+	exported := s.CLI("audit", "export", "--company", "acme").OK().Stdout
+	for _, call := range server.Got("tools/call") {
+		h.Contains(t, exported, `"arguments":`+call.Str("params.arguments"))
+	}
+	s.CLI("audit", "verify").OK()
+}

@@ -29,7 +29,6 @@ const (
 	stdioRule    = "data.regate.stdio.asked"
 	verdictRule  = "data.regate.verdict"
 	findingsRule = "data.regate.findings"
-	screenRule   = "data.regate.rules.candidates(input[0], input[1])"
 	bindingRule  = "data.regate.binding.problem"
 	baselineRule = "data.regate.files.baseline"
 	settingsRule = "data.regate.settings.effective"
@@ -79,8 +78,15 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 		return nil, compiler.Errors
 	}
 	policy := &Policy{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
-	for _, rule := range []string{standingRule, boundRule, givenRule, toolRule, stdioRule, verdictRule, findingsRule, screenRule, bindingRule, baselineRule, settingsRule} {
-		query, err := rego.New(rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
+	queries := map[string]ast.Body{}
+	for _, rule := range []string{standingRule, boundRule, givenRule, toolRule, stdioRule, verdictRule, findingsRule, bindingRule, baselineRule, settingsRule} {
+		queries[rule] = ast.MustParseBody(rule)
+	}
+	for _, rule := range builtIn()[screenFile].Rules {
+		queries[rule.Head.Ref().String()] = rule.Body.Copy()
+	}
+	for rule, body := range queries {
+		query, err := rego.New(rego.ParsedQuery(body), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -91,16 +97,22 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Polic
 
 var keepTerms = rego.EvalGenerateJSON(func(term *ast.Term, _ *rego.EvalContext) (any, error) { return term, nil })
 
-func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.EvalOption) (*ast.Term, error) {
-	cancel := topdown.NewCancel()
-	defer time.AfterFunc(p.timeout, cancel.Cancel).Stop()
+// deadline stops an evaluation. Reading the clock at each step costs less than a timer for each call.
+type deadline time.Time
 
-	var results rego.ResultSet
-	var err error
-	onSpareStack(func() {
-		results, err = p.queries[rule].Eval(context.Background(), append(options, keepTerms,
-			rego.EvalTransaction(data), rego.EvalParsedInput(input), rego.EvalExternalCancel(cancel), rego.EvalMetrics(metrics.NoOp()))...)
-	})
+func (deadline) Cancel() {}
+
+func (d deadline) Cancelled() bool { return time.Until(time.Time(d)) < 0 }
+
+func (p *Policy) eval(rule string, data *Data, input ast.Value, options ...rego.EvalOption) (term *ast.Term, err error) {
+	onSpareStack(func() { term, err = p.evalHere(rule, data, input, options...) })
+	return term, err
+}
+
+// evalHere is eval for a query that names no rule, and so needs little stack.
+func (p *Policy) evalHere(rule string, data *Data, input ast.Value, options ...rego.EvalOption) (*ast.Term, error) {
+	results, err := p.queries[rule].Eval(context.Background(), append(options, keepTerms, rego.EvalTransaction(data),
+		rego.EvalParsedInput(input), rego.EvalExternalCancel(deadline(time.Now().Add(p.timeout))), rego.EvalMetrics(metrics.NoOp()))...)
 	switch {
 	case topdown.IsCancel(err):
 		return nil, fmt.Errorf("%w (%d)", errTooSlow, p.timeout.Milliseconds())

@@ -99,8 +99,7 @@ func (p *Policy) findings(data *Data, standing *ToolStanding, input Input) (find
 		return findings{}, errUndefined
 	}
 	if sent := input.Arguments; input.Tool.ListedName != "" && sent.Given() && len(p.custom) == 0 {
-		candidates, err := p.eval(screenRule, data, ast.NewArray(standing.policies, sent.object))
-		if err != nil || candidates.Equal(ast.InternedEmptyArray) {
+		if passes, err := p.passesScreens(data, standing, sent); passes || err != nil {
 			return findings{arguments: sent.object}, err
 		}
 	}

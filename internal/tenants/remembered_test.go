@@ -102,7 +102,31 @@ func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) 
 	}
 }
 
-func withAServer(t *rapid.T, policies h.Object) toolset.Set {
+func TestAnOrdinaryCallsVerdictIsNotGivenToOneThatAPolicyBlocks(t *testing.T) {
+	policy, err := engine.Compile(t.Context(), nil, h.Patience)
+	h.Check(t, err)
+	host, err := tenants.NewHost(config.Config{DataDir: h.Dir(t)})
+	h.Check(t, err)
+	for _, c := range []struct{ condition, blocked h.Object }{
+		{h.Object{"fieldEquals": h.Object{"query": "pay"}}, h.Object{"query": "pay"}},
+		{h.Object{"fieldMatches": h.Object{"query": "^pay"}}, h.Object{"query": "payroll"}},
+		{h.Object{"fieldMatches": h.Object{"query": "^pay"}}, h.Object{"query": []string{"payroll"}}},
+		{h.Object{"fieldMatches": h.Object{"query": "^7$"}}, h.Object{"query": 7}},
+		{h.Object{"fieldExists": []string{"force"}}, h.Object{"force": false}},
+	} {
+		policies := h.Object{"only": h.Object{"policyType": "block", "conditions": h.Object{"arguments": c.condition}}}
+		tenant := host.Tenant("acme", tenants.Stored{Toolset: withAServer(t, policies)}, &tenants.Release{Policy: policy})
+		reasonFor := func(arguments h.Object) string {
+			return tenant.Judge(tenant.Gather(tenants.Question{
+				Actor: identity.Actor{CompanyID: "acme", AgentID: "ada"}, Tool: "crm__find", Arguments: engine.ParseArguments(h.Encode(arguments)),
+			})).ReasonCode
+		}
+		got := []string{reasonFor(h.Object{"query": "Parse"}), reasonFor(c.blocked), reasonFor(h.Object{"query": []string{"Parse"}})}
+		h.Equal(t, fmt.Sprint(c), got, []string{"allowed", "deny_policy_block", "allowed"})
+	}
+}
+
+func withAServer(t h.T, policies h.Object) toolset.Set {
 	tools, err := toolset.Parse(h.Encode(h.Object{
 		"policies":    policies,
 		"connections": h.Object{"crm": h.Object{"transport": "remote_http", "transportConfig": h.Object{"url": "https://example.com/mcp"}}},

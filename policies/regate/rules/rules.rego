@@ -15,24 +15,6 @@ import data.regate.tool
 matched := [policy | some policy in _by_rank]
 
 # METADATA
-# description: |
-#   The policies whose conditions could hold for some arguments. Where there are
-#   none, all ordinary calls of another server's tool have one verdict. regate
-#   asks this first, so it names no other rule.
-candidates(policies, sent) := array.flatten([
-	policies.other,
-	[policy |
-		some path, table in policies.byValue
-		some policy in table[object.get(sent, path, null)]
-	],
-	[guard.policy |
-		some guard in policies.byPattern
-		value := object.get(sent, guard.path, "")
-		[value | is_string(value); not regex.match(guard.pattern, value)] == []
-	],
-])
-
-# METADATA
 # description: What the `block` policies say.
 blocks := [refusal(policy, "deny_policy_block", message) |
 	some policy in matched
@@ -80,9 +62,23 @@ refusal(policy, reason, message) := {
 
 _by_rank[policy.rank] := policy if {
 	policies := tool.standing.policies
-	some policy in array.concat(policies.always, candidates(policies, arguments.sanitized))
+	some policy in array.concat(policies.always, _candidates(policies, arguments.sanitized))
 	_applies(policy)
 }
+
+# The policies whose conditions could hold for some arguments.
+_candidates(policies, sent) := array.flatten([
+	policies.other,
+	[policy |
+		some path, table in policies.byValue
+		some policy in table[object.get(sent, path, null)]
+	],
+	[guard.policy |
+		some guard in policies.byPattern
+		value := object.get(sent, guard.path, "")
+		[value | is_string(value); not regex.match(guard.pattern, value)] == []
+	],
+])
 
 _applies(policy) if {
 	not _trusts_other_arguments(policy)

@@ -143,7 +143,7 @@ func (p mcpParams) metaForServer() jsontext.Value {
 	if p.Meta == nil {
 		return nil
 	}
-	meta := jsonrpc.Filter(p.Meta, func(name string, _ jsontext.Value) bool {
+	meta, _ := strict.Filter(p.Meta, func(name string, _ jsontext.Value) bool { // readMeta has refused duplicates
 		return name != "progressToken" && !strings.HasPrefix(name, "io.modelcontextprotocol/")
 	})
 	if len(meta) == len("{}") {

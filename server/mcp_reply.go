@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,23 +11,15 @@ import (
 	"github.com/regate/regate/internal/refusal"
 )
 
-// A longer reply's buffer is not kept.
-const longestKeptReply = 256 << 10
-
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // send writes the response or, where that has become a stream, its last event.
 func send(r *request, status int, reply jsonrpc.Message) error {
 	if r.Response().Committed {
 		sendEvent(r, reply)
 		return nil
 	}
-	buffer, _ := replyBuffers.Get().(*[]byte)
-	*buffer = reply.Append((*buffer)[:0])
-	if cap(*buffer) <= longestKeptReply {
-		defer replyBuffers.Put(buffer)
-	}
-	return writeRaw(r, status, *buffer)
+	var room jsonrpc.Room
+	defer room.Free()
+	return writeRaw(r, status, reply.EncodeInto(&room))
 }
 
 const eventStream = "text/event-stream"

@@ -83,7 +83,7 @@ func (r *Relay) token(ctx context.Context) (string, error) {
 		if !r.owned || time.Until(r.session.ExpiresAt) > renewBefore || r.session.ExpiresAt.Equal(r.until) {
 			return r.session.Secret, nil
 		}
-		if err := r.Client.As(r.session.Secret).Get(ctx, "/api/identity", nil); err != nil && strings.Contains(err.Error(), "was revoked") {
+		if err := r.Client.As(r.session.Secret).Get(ctx, "/api/identity", nil); err != nil && strings.Contains(err.Error(), identity.WasRevoked) {
 			return "", err
 		}
 	}
@@ -184,7 +184,7 @@ func (r *Relay) forward(ctx context.Context, line []byte, header http.Header) er
 		return err
 	}
 	defer response.Body.Close()
-	for data, err := range jsonrpc.Stream(response, longestLine) {
+	for data, err := range jsonrpc.Stream(response, longestLine, nil) {
 		if err != nil {
 			return err
 		}

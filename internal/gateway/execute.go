@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,9 +46,10 @@ func (g *Gateway) execute(ctx context.Context, grant *grant, request *Request) (
 
 func (g *Gateway) callServer(ctx context.Context, grant *grant, request *Request) (result, error) {
 	answer, redacted, err := g.Connections.Call(ctx, grant.route, upstream.Call{
-		Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition, Progress: request.Progress,
+		Tool: grant.entry.ToolName, Arguments: grant.arguments, Meta: request.Meta, Definition: grant.entry.Definition,
+		Progress: request.Progress, Room: request.Room,
 	})
-	return result{answer, Outcome{ResultChars: utf8.RuneCount(answer.Body), ResultRedactions: redacted}}, err
+	return result{answer, Outcome{ResultChars: answer.Chars(), ResultRedactions: redacted}}, err
 }
 
 const mainCheckoutNote = "regate: this answer is from the repository's main checkout, and not from the worktree that you are in. " +

@@ -44,6 +44,9 @@ func New(db *store.DB, log *audit.Log, operatorToken string) *Service {
 	}
 }
 
+// WasRevoked is in the refusal of a revoked credential, and tells it from one that expired.
+const WasRevoked = "was revoked"
+
 // NewSecret returns a fresh token.
 func NewSecret() string { return TokenPrefix + rand.Text() + rand.Text() }
 
@@ -107,7 +110,7 @@ func (c *Credential) isRevocable() bool { return c.Role != Operator && c.Kind !=
 func (c *Credential) Usable() error {
 	switch {
 	case !c.RevokedAt.IsZero():
-		return refusal.New(refusal.Unauthenticated, "this %s was revoked at %s; ask an admin for a new one", c.Kind, c.RevokedAt.Format(time.RFC3339))
+		return refusal.New(refusal.Unauthenticated, "this %s %s at %s; ask an admin for a new one", c.Kind, WasRevoked, c.RevokedAt.Format(time.RFC3339))
 	case !c.ExpiresAt.IsZero() && !time.Now().Before(c.ExpiresAt):
 		return Expired(c.Kind, c.ExpiresAt)
 	}

@@ -22,27 +22,13 @@ func appendJoined(out []byte, members string, object jsontext.Value) []byte {
 	return append(out, rest...)
 }
 
-// Filter returns an object with only the members that keep accepts. Their values keep their bytes.
-func Filter(object jsontext.Value, keep func(name string, value jsontext.Value) bool) jsontext.Value {
-	kept := append(make([]byte, 0, len(object)), '{')
-	if err := strict.Members(object, func(name string, value jsontext.Value) error {
-		if keep(name, value) {
-			if len(kept) > 1 {
-				kept = append(kept, ',')
-			}
-			kept, _ = jsontext.AppendQuote(kept, name)
-			kept = append(append(kept, ':'), value...)
-		}
-		return nil
-	}); err != nil {
-		return object // only a duplicate key gets here, and that is for whoever reads it
-	}
-	return append(kept, '}')
-}
-
 // Without returns an object less one member.
 func Without(object jsontext.Value, key string) jsontext.Value {
-	return Filter(object, func(name string, _ jsontext.Value) bool { return name != key })
+	rest, err := strict.Filter(object, func(name string, _ jsontext.Value) bool { return name != key })
+	if err != nil {
+		return object // only a duplicate key gets here, and that is for whoever reads it
+	}
+	return rest
 }
 
 // Member returns one member of an object, or nil.

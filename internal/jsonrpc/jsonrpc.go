@@ -4,7 +4,6 @@ package jsonrpc
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,11 +71,11 @@ func Parse(data []byte) (message Message, err error) {
 }
 
 // Encode writes the message on one line, with its line feed. Its parts must be valid JSON.
-func (m Message) Encode() []byte { return m.Append(nil) }
+func (m Message) Encode() []byte { return m.EncodeInto(nil) }
 
-// Append is Encode into a buffer.
-func (m Message) Append(line []byte) []byte {
-	line = append(slices.Grow(line, 128+len(m.Params)+len(m.Result)), `{"jsonrpc":"2.0"`...)
+// EncodeInto is Encode into a room.
+func (m Message) EncodeInto(room *Room) []byte {
+	line := append(room.For(128+len(m.Params)+len(m.Result)), `{"jsonrpc":"2.0"`...)
 	add := func(key string, value jsontext.Value) {
 		if value != nil {
 			line = append(append(line, key...), onOneLine(value)...)

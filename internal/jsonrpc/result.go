@@ -2,8 +2,11 @@ package jsonrpc
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,6 +23,21 @@ var ErrIncomplete = errors.New("the server asked the client for input, which reg
 type Result struct {
 	Body    jsontext.Value
 	IsError bool
+}
+
+// Chars counts the body's characters, eight bytes at a time: each byte that is not 10xxxxxx begins one.
+func (r Result) Chars() int {
+	chars, rest := len(r.Body), r.Body
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		chars -= bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080)
+	}
+	for _, last := range rest {
+		if !utf8.RuneStart(last) {
+			chars--
+		}
+	}
+	return chars
 }
 
 // outline is what Parse notes of a result on its way through, so that a long one is read once.

@@ -21,7 +21,8 @@ type Event struct {
 }
 
 // Stream yields the messages of a Streamable HTTP response: none, one, or one for each event.
-func Stream(response *http.Response, maxBytes int) iter.Seq2[[]byte, error] {
+// The one is read into room.
+func Stream(response *http.Response, maxBytes int, room *Room) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 			for event, err := range Events(response.Body, maxBytes) {
@@ -31,7 +32,7 @@ func Stream(response *http.Response, maxBytes int) iter.Seq2[[]byte, error] {
 			}
 			return
 		}
-		body := bytes.NewBuffer(make([]byte, 0, min(max(int(response.ContentLength), 0), maxBytes)+bytes.MinRead))
+		body := bytes.NewBuffer(room.For(min(max(int(response.ContentLength), 0), maxBytes) + bytes.MinRead))
 		_, err := body.ReadFrom(io.LimitReader(response.Body, int64(maxBytes)+1))
 		if body.Len() > maxBytes {
 			err = ErrTooLarge

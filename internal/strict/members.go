@@ -3,7 +3,6 @@ package strict
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -98,23 +97,32 @@ func (c *Cursor) Object(read func(name string) error) (jsontext.Value, error) {
 	}
 }
 
+// Filter returns an object with only the members that keep accepts. Their values keep their bytes.
+func Filter(object []byte, keep func(name string, value jsontext.Value) bool) (jsontext.Value, error) {
+	kept := append(make([]byte, 0, len(object)), '{')
+	err := Members(object, func(name string, value jsontext.Value) error {
+		if keep(name, value) {
+			if len(kept) > 1 {
+				kept = append(kept, ',')
+			}
+			kept, _ = jsontext.AppendQuote(kept, name) // a stray byte is replaced
+			kept = append(append(kept, ':'), value...)
+		}
+		return nil
+	})
+	return append(kept, '}'), err
+}
+
 // JSONExcept is JSON for an object with one member that the policy must see, and refuse, as it was sent.
 func JSONExcept(data []byte, key string, out any) (raw jsontext.Value, err error) {
-	rest := []byte("{")
-	err = Members(data, func(name string, value jsontext.Value) error {
+	rest, err := Filter(data, func(name string, value jsontext.Value) bool {
 		if name == key {
 			raw = value
-			return nil
 		}
-		if len(rest) > 1 {
-			rest = append(rest, ',')
-		}
-		rest, _ = jsontext.AppendQuote(rest, name) // a stray byte is replaced, and the key then refused
-		rest = append(append(rest, ':'), value...)
-		return nil
+		return name != key
 	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.Clip(raw), JSON(append(rest, '}'), out)
+	return raw, JSON(rest, out)
 }

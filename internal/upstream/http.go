@@ -110,7 +110,9 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 	id := strconv.FormatInt(t.lastID.Add(1), 10)
 	header := t.headerFor(postHeader())
 	telemetry.IntoHeader(ctx, header)
-	maps.Copy(header, request.header)
+	if request.isModern {
+		request.mirrorInto(header)
+	}
 	// The exchange outlives an answered call, because only a stream that is read to its end keeps its connection.
 	exchange, hangUp := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, hangUp)()
@@ -119,7 +121,7 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 		if request.Method == string(mcp.MethodInitialize) {
 			t.sessionID = response.Header.Get(sessionHeader)
 		}
-		result, err = t.await(response, id)
+		result, err = t.await(response, id, request.room)
 	}
 	finish(response, hangUp)
 	if err != nil && ctx.Err() != nil {
@@ -150,9 +152,9 @@ func finish(response *http.Response, hangUp func()) {
 	}()
 }
 
-func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Result, _ error) {
+func (t *streamable) await(response *http.Response, id string, room *jsonrpc.Room) (none jsonrpc.Result, _ error) {
 	status := response.StatusCode
-	for data, err := range jsonrpc.Stream(response, t.maxBytes) {
+	for data, err := range jsonrpc.Stream(response, t.maxBytes, room) {
 		if err != nil {
 			return none, err
 		}
@@ -165,6 +167,7 @@ func (t *streamable) await(response *http.Response, id string) (none jsonrpc.Res
 		case message.Method == "" && string(message.ID) == id:
 			return message.TakeResult()
 		default:
+			message.ID, message.Params = message.ID.Clone(), message.Params.Clone() // they may outlast the room
 			t.receive(message)
 		}
 	}

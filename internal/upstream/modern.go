@@ -21,19 +21,24 @@ const modernMeta = `"` + mcp.MetaKeyProtocolVersion + `":"` + mcp.ProtocolVersio
 type modern struct{ Transport }
 
 func (m modern) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
-	request.Meta = withMembers(request.Meta, modernMeta)
-	request.header = http.Header{mcp.HeaderMethod: {request.Method}}
-	if call := request.call; call != nil {
-		name, _ := mcp.EncodeHeaderValue(call.Tool) // a string always encodes
-		request.header.Set(mcp.HeaderName, name)
-		var tool mcp.Tool
-		if bytes.Contains(call.Definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(call.Definition, &tool) == nil { // few tools have one, and decoding is slow
-			for name, value := range mcp.GenerateParamHeaders(&tool, []byte(request.Params)) {
-				request.header.Set(name, value)
-			}
+	request.Meta, request.isModern = withMembers(request.Meta, modernMeta), true
+	return m.Transport.Request(ctx, request)
+}
+
+// mirrorInto repeats in HTTP headers what the stateless revision lets proxies route by.
+func (r Request) mirrorInto(header http.Header) {
+	header[mcp.HeaderMethod] = []string{r.Method}
+	if r.call == nil {
+		return
+	}
+	name, _ := mcp.EncodeHeaderValue(r.call.Tool) // a string always encodes
+	header.Set(mcp.HeaderName, name)
+	var tool mcp.Tool
+	if bytes.Contains(r.call.Definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(r.call.Definition, &tool) == nil { // few tools have one, and decoding is slow
+		for name, value := range mcp.GenerateParamHeaders(&tool, []byte(r.Params)) {
+			header.Set(name, value)
 		}
 	}
-	return m.Transport.Request(ctx, request)
 }
 
 // discover is Initialize for a server that speaks only the stateless revision.

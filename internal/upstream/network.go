@@ -48,13 +48,15 @@ func NewClient(allowed []netip.Prefix) *http.Client {
 		}
 		return nil
 	}}
+	transport := &http.Transport{
+		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
+		MaxIdleConns: 1024, MaxIdleConnsPerHost: 256, ReadBufferSize: 32 << 10, MaxResponseHeaderBytes: 1 << 20,
+		// Node closes an idle connection after five seconds, and a call that meets that cannot be sent again.
+		IdleConnTimeout: 4 * time.Second,
+	}
+	transport.RegisterProtocol("http", &inline{settings: transport, idle: map[string][]*line{}})
 	return &http.Client{
-		Transport: &http.Transport{
-			DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
-			MaxIdleConns: 1024, MaxIdleConnsPerHost: 256, ReadBufferSize: 32 << 10,
-			// Node closes an idle connection after five seconds, and a call that meets that cannot be sent again.
-			IdleConnTimeout: 4 * time.Second,
-		},
+		Transport: transport,
 		CheckRedirect: func(next *http.Request, before []*http.Request) error {
 			switch first := before[0].URL; {
 			case len(before) > mostRedirects:

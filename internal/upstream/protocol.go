@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,8 +25,9 @@ type Request struct {
 	// Params is an object, and Meta, if set, becomes its _meta.
 	Params, Meta jsontext.Value
 
-	call   *Call       // for tools/call
-	header http.Header // what the revision adds on HTTP
+	call     *Call // for tools/call
+	room     *jsonrpc.Room
+	isModern bool
 }
 
 func (r Request) message(id string) jsonrpc.Message {
@@ -123,6 +123,8 @@ type Call struct {
 	Definition      jsontext.Value
 	// Progress, if set, gets each notification's params less their token, and none after the call has returned.
 	Progress func(jsontext.Value)
+	// Room, if set, may be given the result, which then lasts until the caller frees it.
+	Room *jsonrpc.Room
 }
 
 // CallTool encodes the request afresh, from arguments that the policy saw.
@@ -133,5 +135,5 @@ func CallTool(ctx context.Context, server Transport, call Call) (jsonrpc.Result,
 	params = append(params, `,"arguments":`...)
 	params = append(params, call.Arguments...)
 	params = append(params, '}')
-	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: &call})
+	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: &call, room: call.Room})
 }

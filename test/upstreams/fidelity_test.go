@@ -173,3 +173,19 @@ func TestAServersRequestIsDeclinedAndAnOversizedAnswerRefused(t *testing.T) {
 	h.Eventually(t, "the server is answered", func() bool { return strings.Contains(fmt.Sprint(w.server.Got("")), "-32601") })
 	w.agent.Call("look", h.Object{"big": true}).Refused(413, "too_large", "maxUpstreamMessageBytes")
 }
+
+func TestResultsOfEverySizeReachTheirOwnCallersWholeWhileOthersAreInFlight(t *testing.T) {
+	w := newWorld(t)
+	textOf := func(who, size int) string { return strings.Repeat(string(rune('a'+who)), size) }
+	w.onCall(func(out http.ResponseWriter, got h.Received) {
+		reply(out, got, string(h.Encode(h.TextResult(textOf(got.Int("params.arguments.who"), got.Int("params.arguments.size"))))))
+	})
+	h.Together(8, func(who int) bool {
+		for _, size := range []int{300_000, 1, 25_000, 3900, 4000, 4100, 8200, 1 << 20, 70_000, 2} {
+			if got := w.agent.CallMCP("look", h.Object{"who": who, "size": size}).Text(); got != textOf(who, size) {
+				t.Errorf("caller %d asked for %d bytes, and got %d: %.40s", who, size, len(got), got)
+			}
+		}
+		return true
+	})
+}

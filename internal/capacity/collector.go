@@ -6,11 +6,15 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
+	"time"
 )
 
 const (
 	// A decision makes much short-lived garbage beside a small heap, which Go's default would collect too often.
-	gcPercent = 200
+	gcPercent, busyGCPercent = 200, 500
+	// These are bytes allocated in a second. A busy service stays so until it has been below that for a while.
+	busyAbove, quietBelow, busyLasts = 48 << 20, 256 << 10, 5 * time.Second
 	// With the program's own pages, this keeps a thousand open clients under 150 MB.
 	smallService = 88 << 20
 )
@@ -25,6 +29,39 @@ func PaceCollector() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		limitWhileSmall(math.MaxInt64)
 	}
+	go followLoad()
+}
+
+// followLoad gives a small service more room for garbage while it is busy, and returns all the room once it is quiet.
+func followLoad() {
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var before, atReturn uint64
+	var busyUntil time.Time
+	for tick := range time.Tick(time.Second) {
+		metrics.Read(allocated)
+		now := allocated[0].Value.Uint64()
+		switch {
+		case now-before > busyAbove:
+			busyUntil = tick.Add(busyLasts)
+		case now-before < quietBelow && now-atReturn > busyAbove/8 && tick.After(busyUntil):
+			atReturn = now
+			debug.FreeOSMemory()
+		}
+		before = now
+		pace(tick.Before(busyUntil) && isSmall.Load())
+	}
+}
+
+var isSmall, isRoomy atomic.Bool
+
+// Setting the percentage stops the world, so it is done only for a change.
+func pace(roomy bool) {
+	switch wasRoomy := isRoomy.Swap(roomy); {
+	case roomy && !wasRoomy:
+		debug.SetGCPercent(busyGCPercent)
+	case wasRoomy && !roomy:
+		debug.SetGCPercent(gcPercent)
+	}
 }
 
 // limitWhileSmall runs again after each collection.
@@ -37,6 +74,8 @@ func limitWhileSmall(before int64) {
 		limit = smallService
 	}
 	if limit != before {
+		isSmall.Store(limit == smallService)
+		pace(false)
 		debug.SetMemoryLimit(limit)
 	}
 	runtime.AddCleanup(new(*byte), limitWhileSmall, limit) // the next collection finds this garbage

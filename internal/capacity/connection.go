@@ -17,6 +17,7 @@ type connection struct {
 	waitingSince atomic.Int64
 	writeBy      time.Time
 	exchange     exchange
+	gathering    gathering
 }
 
 func connectionOf(r *http.Request) *connection {
@@ -28,14 +29,10 @@ func (c *connection) patience() time.Time {
 	return time.Now().Add(c.listener.limits.ClientTimeout.Duration())
 }
 
-// Write gives up on a caller who has stopped reading, whatever the route.
-func (c *connection) Write(data []byte) (written int, err error) {
+// send gives up on a caller who has stopped reading, whatever the route.
+func (c *connection) send(data []byte) (written int, err error) {
 	for part := range slices.Chunk(data, piece) {
-		// The second's grace lets most writes leave the timer alone.
-		if needed := c.patience(); needed.After(c.writeBy) {
-			c.writeBy = needed.Add(time.Second)
-			_ = c.Conn.SetWriteDeadline(c.writeBy) // if it is closed, Write says so
-		}
+		c.renewWriteDeadline()
 		n, err := c.Conn.Write(part)
 		written += n
 		if err != nil {
@@ -45,7 +42,15 @@ func (c *connection) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-// SetWriteDeadline keeps net/http from clearing Write's deadline after each request.
+// The second's grace lets most writes leave the timer alone.
+func (c *connection) renewWriteDeadline() {
+	if needed := c.patience(); needed.After(c.writeBy) {
+		c.writeBy = needed.Add(time.Second)
+		_ = c.Conn.SetWriteDeadline(c.writeBy) // if it is closed, the write says so
+	}
+}
+
+// SetWriteDeadline keeps net/http from clearing send's deadline after each request.
 func (c *connection) SetWriteDeadline(time.Time) error { return nil }
 
 // CloseWrite lets net/http deliver a refusal to a caller who is still sending.

@@ -19,6 +19,9 @@ func (a *app) why() *cobra.Command {
 			if err := service.Get(ctx, client.Path(auditRoute+"/%s/why", args[0]), &why); err != nil {
 				return err
 			}
+			if a.company != "" && a.company != why.Event.CompanyID {
+				return fmt.Errorf("the event %s is in the company %s, and not in %s", why.Event.ID, why.Event.CompanyID, a.company)
+			}
 			return a.show(why, func() { printWhy(why) })
 		})))
 }

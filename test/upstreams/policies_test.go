@@ -88,6 +88,7 @@ func TestSwitchesStopEveryToolAndProfilesNarrowCodeGraph(t *testing.T) {
 	w.agent.Call("codegraph_callers", h.Object{"symbol": "x"}).Refused(403, "tool_denied", "profiles.less")
 	refused := w.agent.Call("codegraph_impact", h.Object{"symbol": "x"}).Refused(403, "deny_policy_block")
 	h.Contains(t, w.CLI("audit", "why", refused.Str("decisionId")).OK().Stdout, "policies.no-impact", "admin admin")
+	w.CLI("audit", "why", "--company", "globex", refused.Str("decisionId")).Fails("is in the company acme")
 	h.Contains(t, w.Post(h.Company("acme", "/governance/lint"), w.Get(h.Company("acme", "/governance")).Body).OK().Body, "path rules do not reach other servers' tools")
 
 	w.admin.Put(h.Company("acme", "/settings"), h.Object{"enabled": false}).OK()

@@ -3,10 +3,13 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"go/build"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/regate/regate/internal/jsonrpc"
@@ -18,14 +21,24 @@ const echoFlag = "-echo"
 
 const modernRevision = "2026-07-28"
 
-// echo is an MCP server with one tool, whose answer is source code of a given size.
+// echo is an MCP server with one tool, whose answer is a given text.
 type echo struct {
 	text    string
 	results map[string][]byte
 }
 
-func newEcho(size int, modern bool) echo {
-	e := echo{text: strings.Repeat("func Parse(text string) error { return nil } ", 1+size/40)[:size], results: map[string][]byte{}}
+func plainText(size int) string {
+	return strings.Repeat("func Parse(text string) error { return nil } ", 1+size/40)[:size]
+}
+
+// sourceText has the line breaks, tabs and quotes of real code, less the characters that only some encoders escape.
+func sourceText(r *run, size int) string {
+	source := h.Read(r, build.Default.GOROOT, "src", "net", "http", "server.go")
+	return regexp.MustCompile(`[<>&[:^ascii:]]`).ReplaceAllString(source, " ")[:size]
+}
+
+func newEcho(text string, modern bool) echo {
+	e := echo{text: text, results: map[string][]byte{}}
 	about := h.Object{"name": "echo", "version": "1"}
 	results := map[string]h.Object{"tools/list": {"tools": []h.Object{h.ToolOf("echo", "read")}}, "tools/call": h.TextResult(e.text), "ping": {}}
 	if modern {
@@ -78,7 +91,7 @@ func echoCommand(r *run, size int) (program string, args []string) {
 
 // call is the request of an agent, in the revision of 2026 or in the one before.
 func (e echo) call(url, token, tool string, modern bool) post {
-	p, params := post{url: url, token: token, want: e.text}, h.Object{"name": tool, "arguments": h.Object{"message": "hello " + serialMark}}
+	p, params := post{url: url, token: token, want: strconv.Quote(e.text)}, h.Object{"name": tool, "arguments": h.Object{"message": "hello " + serialMark}}
 	if modern {
 		p.headers = []string{"Mcp-Protocol-Version: " + modernRevision, "Mcp-Method: tools/call", "Mcp-Name: " + tool}
 		params["_meta"] = h.Object{"io.modelcontextprotocol/protocolVersion": modernRevision, "io.modelcontextprotocol/clientCapabilities": h.Object{}}

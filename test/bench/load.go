@@ -50,10 +50,16 @@ func caller(r *run, p post) func() {
 		h.Check(r, err)
 		defer response.Body.Close()
 		answer.Reset()
-		if _, err = answer.ReadFrom(response.Body); err != nil || !bytes.Contains(answer.Bytes(), wanted) {
+		if _, err = answer.ReadFrom(response.Body); err != nil || !holds(answer.Bytes(), wanted) {
 			r.Fatalf("%s answered %.300s (%v)", p.url, answer, err)
 		}
 	}
+}
+
+// holds is Contains, which would hash all of a long text that begins with a quote.
+func holds(answer, wanted []byte) bool {
+	at := bytes.Index(answer, wanted[:min(len(wanted), 32)])
+	return at >= 0 && bytes.HasPrefix(answer[at:], wanted)
 }
 
 // alone is a step of one call.

@@ -34,7 +34,7 @@ func main() {
 		names = all
 	} else if names[0] == echoFlag {
 		size, _ := strconv.Atoi(names[1]) // echoCommand wrote it
-		newEcho(size, false).overStdio()
+		newEcho(plainText(size), false).overStdio()
 		return
 	}
 	if slices.ContainsFunc(names, func(name string) bool { return benchmarks[name] == nil }) {

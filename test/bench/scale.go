@@ -19,7 +19,7 @@ var _ = add("scale", largeInstallation)
 // the caller's company's, a call is within 1.2 times an empty installation's, and start-up takes under 2 s.
 func largeInstallation(r *run) {
 	const companies, policies, records = 10_000, 1000, 10_000_000
-	e, document := newEcho(100, true), typicalDocument(h.Project(r, "acme"))
+	e, document := newEcho(plainText(100), true), typicalDocument(h.Project(r, "acme"))
 	upstream, large := e.overHTTP(r), h.Start(r, onLoopback)
 	h.Together(callers, func(first int) (done bool) {
 		for company := first; company < companies; company += callers {

@@ -38,17 +38,20 @@ func governed(s *h.Service, company string, e echo, upstream string, more ...h.O
 // Twice ToolHive vMCP's calls a second for small results, and five times for large ones. Both speak the revision of 2026.
 func besideToolHive(r *run) {
 	s := h.Start(r, onLoopback)
-	for i, size := range resultSizes {
-		e := newEcho(size, true)
+	for i, result := range []struct {
+		name, text string
+		target     float64
+	}{{"100 B results", plainText(100), 2}, {"25000 B results", plainText(25_000), 5}, {"25000 B results of real code", sourceText(r, 25_000), 5}} {
+		e := newEcho(result.text, true)
 		upstream := e.overHTTP(r)
-		sides := []step{crowd(r, governed(s, fmt.Sprint("size-", size), e, upstream)), crowd(r, func(int) post { return e.call(upstream, "none", "echo", true) })}
+		sides := []step{crowd(r, governed(s, companyID(i), e, upstream)), crowd(r, func(int) post { return e.call(upstream, "none", "echo", true) })}
 		if os.Getenv(vmcpVariable) != "" {
 			sides = append(sides, crowd(r, toolHive(r, e, upstream)))
 		}
 		got := rates(sides...)
-		r.Logf("        %d B results, 16 callers: %v; with no gateway: %v", size, got[0], got[1])
+		r.Logf("        %s, 16 callers: %v; with no gateway: %v", result.name, got[0], got[1])
 		if len(got) > 2 {
-			atLeast(fmt.Sprintf("%d B results", size), got[0], "ToolHive vMCP", got[2], []float64{2, 5}[i])
+			atLeast(result.name, got[0], "ToolHive vMCP", got[2], result.target)
 		} else {
 			r.Logf("        ToolHive was not measured: set %s to the path of its vmcp program", vmcpVariable)
 		}
@@ -58,7 +61,7 @@ func besideToolHive(r *run) {
 // Twice the calls a second of the ungoverned mcp-proxy, in front of the same stdio server.
 func besideMCPProxy(r *run) {
 	for _, size := range resultSizes {
-		e := newEcho(size, false)
+		e := newEcho(plainText(size), false)
 		program, args := echoCommand(r, size)
 		s := h.Start(r, h.Config{"stdioTemplates": h.Object{"echo": h.Object{"command": program, "args": args}}})
 		stdio := h.Object{"transport": "local_stdio", "transportConfig": h.Object{"templateId": "echo"}}
@@ -71,7 +74,7 @@ func besideMCPProxy(r *run) {
 func oneCaller(r *run) {
 	s := h.Start(r, onLoopback)
 	for _, size := range resultSizes {
-		e := newEcho(size, true)
+		e := newEcho(plainText(size), true)
 		upstream := e.overHTTP(r)
 		times := interleave(2000, alone(r, governed(s, fmt.Sprint("size-", size), e, upstream)(0)), alone(r, e.call(upstream, "none", "echo", true)), syncer(r))
 		atMost(fmt.Sprintf("added to a call with %d B results", size), times[0]-times[1], fmt.Sprintf("fsync (%v) + 0.4ms", times[2]), times[2]+400*time.Microsecond, 1)
@@ -80,7 +83,7 @@ func oneCaller(r *run) {
 
 // At least half of SQLite's calls a second on PostgreSQL, which shares the machine.
 func onPostgres(r *run) {
-	e := newEcho(100, true)
+	e := newEcho(plainText(100), true)
 	upstream, replicas := e.overHTTP(r), h.StartPostgres(r).Replicas(r, 2, onLoopback)
 	first, embedded := governed(replicas[0], "acme", e, upstream), governed(h.Start(r, onLoopback), "acme", e, upstream)
 	either := func(i int) post {

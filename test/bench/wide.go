@@ -11,6 +11,7 @@ import (
 
 	"github.com/regate/regate/test/console/stage"
 	h "github.com/regate/regate/test/harness"
+	"github.com/regate/regate/test/signon/provider"
 )
 
 var _ = add("wide", wide)
@@ -22,6 +23,7 @@ type tour struct {
 	agent    h.Client
 	visitor  stage.Visitor
 	upstream *h.Upstream
+	provider *provider.Provider
 	folder   string
 	keys     string // a folder
 	queries  map[string]string
@@ -31,8 +33,10 @@ type tour struct {
 
 // Nothing grows faster than its job: every route, command and screen, on a usual installation and on one ten times its size.
 func wide(r *run) {
-	usual, large := newTour(r, 1), newTour(r, 10)
-	interleave(3, usual.take, large.take)
+	signOn := provider.New(r).Start()
+	usual, large := newTour(r, 1, signOn), newTour(r, 10, signOn)
+	interleave(5, usual.take, large.take)
+	interleave(5, usual.restart, large.restart)
 	for _, route := range h.Routes() {
 		if name := route.Method + " " + route.Path; large.times[name] == nil {
 			r.Logf("        not timed: %s", name)
@@ -47,8 +51,8 @@ func wide(r *run) {
 	atMost(fmt.Sprintf("the fastest growing of %d, %s", len(names), worst), large.median(worst), "at a tenth of the size", usual.median(worst), 12)
 }
 
-func newTour(r *run, size int) *tour {
-	t := &tour{r: r, keys: h.Dir(r), times: map[string][]time.Duration{}}
+func newTour(r *run, size int, signOn *provider.Provider) *tour {
+	t := &tour{r: r, provider: signOn, keys: h.Dir(r), times: map[string][]time.Duration{}}
 	h.CLI(r, "bundle", "keygen", "--out", t.keys).OK()
 	t.Service = stage.Start(r, h.Config{"autoIndex": true, "bundle": h.Object{"publicKey": t.keys + "/public.pem"}})
 	t.queries = fillAcme(r, t.Service, 50*size, 2*size)
@@ -76,6 +80,7 @@ func (t *tour) take(round int) time.Duration {
 	t.routes()
 	t.commands()
 	t.bundles()
+	t.logins()
 	for _, path := range screens(t.queries) {
 		name, _, _ := strings.Cut(path, "?")
 		t.time("screen "+name, func() { h.Equal(t.r, path, t.visitor.Open("/console/acme/"+path).Status, 200) })
@@ -118,7 +123,7 @@ var commandName = regexp.MustCompile(`^[a-z]+( [a-z][a-z-]*)?`)
 func (t *tour) cli(lines ...string) (last h.Result) {
 	for _, line := range lines {
 		command := t.Command(strings.Fields(line)...)
-		command.Stdin = strings.NewReader("{}                ")
+		command.Stdin = strings.NewReader("{}                                ")
 		command.Env = append(command.Env, "REGATE_CODEGRAPH_COMMAND="+h.CodeGraph(t.r)) // for doctor
 		t.time("regate "+commandName.FindString(line), func() { last = command.Run(t.r) })
 		last.OK()

@@ -7,7 +7,7 @@ import (
 	h "github.com/regate/regate/test/harness"
 )
 
-// commands leaves out those that wait for a person or run until they are stopped: serve, up, mcp and the like.
+// commands times those that a script can run against a running service.
 func (t *tour) commands() {
 	work := h.Dir(t.r)
 	h.Write(t.r, work, h.Files{
@@ -18,6 +18,7 @@ func (t *tour) commands() {
 	script := strings.NewReplacer(
 		"ACME", "--company acme", "WORK", work, "DATA", t.DataDir, "URL", t.upstream.URL, "NEW", t.fresh("new"), "HELD", t.hold("held"), "UNWANTED", t.hold("unwanted"),
 		"DECISION", t.Audit("acme", "limit", "1")[0].Str("id"), "TOKEN", t.cli("token add --company acme --json auditor grace").Str("id"), "OTHER", "--company "+companyID(9),
+		"SLOT", t.Get(h.Company(companyID(9), "/tools/runtime-slots")).OK().Str("runtimeSlots.0.id"),
 	).Replace(`agent add ACME NEW; agent list ACME; agent suspend ACME NEW; agent resume ACME NEW
 		approval list ACME; approval show HELD; approval extend HELD; approval approve HELD; approval trust ACME HELD; approval reject UNWANTED
 		audit checkpoint; audit export ACME; audit public-key; audit reads ACME --agent agent-7; audit tail ACME; audit verify; audit why DECISION
@@ -34,7 +35,9 @@ func (t *tour) commands() {
 		profile unbind ACME NEW agent agent-1; profile remove ACME NEW
 		rule add ACME block NEW --tool gone; rule disable ACME NEW; rule enable ACME NEW; rule set ACME NEW -; rule list ACME; rule remove ACME NEW
 		rule trust ACME NEW --tool tool_1 --equals n=4; rule revoke ACME NEW unneeded; runtime health ACME; runtime slots ACME
-		secret set ACME NEW; secret list ACME; secret remove ACME NEW; token list ACME; token revoke TOKEN; restore WORK/backup --data WORK/restored`)
+		runtime restart OTHER SLOT; runtime stop OTHER SLOT
+		secret set ACME NEW; secret list ACME; approval webhook ACME URL NEW; approval webhook ACME --remove
+		secret remove ACME NEW; token list ACME; token revoke TOKEN; restore WORK/backup --data WORK/restored`)
 	for line := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
 		t.cli(strings.TrimSpace(line))
 	}

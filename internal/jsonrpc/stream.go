@@ -21,11 +21,11 @@ type Event struct {
 }
 
 // Stream yields the messages of a Streamable HTTP response: none, one, or one for each event.
-// The one is read into room.
+// Each is read into room, if there is one, and then lasts only until the next.
 func Stream(response *http.Response, maxBytes int, room *Room) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-			for event, err := range Events(response.Body, maxBytes) {
+			for event, err := range eventsInto(response.Body, maxBytes, room) {
 				if (err != nil || len(event.Data) > 0) && !yield(event.Data, err) {
 					return
 				}
@@ -45,9 +45,18 @@ func Stream(response *http.Response, maxBytes int, room *Room) iter.Seq2[[]byte,
 
 // Events reads server-sent events. An error is the last thing yielded.
 func Events(body io.Reader, maxBytes int) iter.Seq2[Event, error] {
+	return eventsInto(body, maxBytes, nil)
+}
+
+// A line that is longer makes its reader's buffer grow.
+const usualLine = 32 << 10
+
+func eventsInto(body io.Reader, maxBytes int, room *Room) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		lines := bufio.NewScanner(body)
-		lines.Buffer(nil, maxBytes+len(byteOrderMark+"data: \r\n"))
+		var forLines Room
+		defer forLines.Free()
+		lines, first := bufio.NewScanner(body), min(usualLine, maxBytes)
+		lines.Buffer(forLines.For(first)[:0:first], maxBytes+len(byteOrderMark+"data: \r\n"))
 		lines.Split(eventLines())
 		var event Event
 		for mark := byteOrderMark; len(event.Data) <= maxBytes+len("\n") && lines.Scan(); mark = "" {
@@ -58,6 +67,9 @@ func Events(body io.Reader, maxBytes int) iter.Seq2[Event, error] {
 			case string(field) == "event":
 				event.Name = string(value)
 			case string(field) == "data":
+				if event.Data == nil {
+					event.Data = room.For(len(value) + 1)
+				}
 				event.Data = append(append(event.Data, value...), '\n')
 			case len(line) == 0:
 				if event.Data != nil && !yield(Event{event.Name, bytes.TrimSpace(event.Data)}, nil) {

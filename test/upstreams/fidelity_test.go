@@ -178,7 +178,13 @@ func TestResultsOfEverySizeReachTheirOwnCallersWholeWhileOthersAreInFlight(t *te
 	w := newWorld(t)
 	textOf := func(who, size int) string { return strings.Repeat(string(rune('a'+who)), size) }
 	w.onCall(func(out http.ResponseWriter, got h.Received) {
-		reply(out, got, string(h.Encode(h.TextResult(textOf(got.Int("params.arguments.who"), got.Int("params.arguments.size"))))))
+		who := got.Int("params.arguments.who")
+		if result := h.TextResult(textOf(who, got.Int("params.arguments.size"))); who%2 == 0 {
+			reply(out, got, result)
+		} else {
+			h.SendEvent(out, h.Object{"jsonrpc": "2.0", "method": "notifications/message"})
+			h.SendEvent(out, got.Reply(result))
+		}
 	})
 	h.Together(8, func(who int) bool {
 		for _, size := range []int{300_000, 1, 25_000, 3900, 4000, 4100, 8200, 1 << 20, 70_000, 2} {

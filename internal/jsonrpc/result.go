@@ -27,10 +27,12 @@ type Result struct {
 
 // Chars counts the body's characters, eight bytes at a time: each byte that is not 10xxxxxx begins one.
 func (r Result) Chars() int {
+	const highBits = 0x8080808080808080
 	chars, rest := len(r.Body), r.Body
 	for ; len(rest) >= 8; rest = rest[8:] {
-		word := binary.LittleEndian.Uint64(rest)
-		chars -= bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080)
+		if word := binary.LittleEndian.Uint64(rest); word&highBits != 0 {
+			chars -= bits.OnesCount64(word &^ (word << 1) & highBits)
+		}
 	}
 	for _, last := range rest {
 		if !utf8.RuneStart(last) {

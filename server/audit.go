@@ -96,7 +96,9 @@ func (s *server) verifyAudit(r *request) (any, error) {
 	if signer, err := s.signer(r); err == nil { // a report says so where it needed the key
 		evidence.Keys = signer.Public()
 	}
-	_ = s.Admin.Log.Flush() // a log that cannot be written can still be checked
+	if err := s.Admin.Log.CatchUp(); err != nil {
+		return nil, err
+	}
 	return evidence.Verify(r.ctx, s.Admin.DB, company)
 }
 

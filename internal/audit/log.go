@@ -72,6 +72,17 @@ func (l *Log) Later(event Event) error { return l.enqueue(&entry{event: &event})
 // Flush returns once everything queued so far is on disk, and queries see it.
 func (l *Log) Flush() error { return cmp.Or(l.await(&entry{}), l.db.Settle()) }
 
+// CatchUp comes before a reading. A log that cannot be written can still be read, but
+// if records that are on disk could not reach the tables, the reading would lack them.
+func (l *Log) CatchUp() error {
+	_ = l.await(&entry{})
+	if err := l.db.Settle(); err != nil {
+		return refusal.New(refusal.AuditUnavailable,
+			"the latest records are safe in the journal, but cannot be read until the database takes them; the operator should check its disk").Because(err)
+	}
+	return nil
+}
+
 // Change makes an administrative change and its records in one transaction, under
 // the company's lock. A change to the Instance holds every company's.
 func (l *Log) Change(company string, change func(*store.Tx) ([]Event, error)) error {

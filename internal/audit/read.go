@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -52,13 +53,13 @@ func items(where string) store.Query[Item] {
 
 // Find returns one event, of whichever company.
 func (l *Log) Find(ctx context.Context, id string) (Element, error) {
-	_ = l.Flush() // a log that cannot be written can still be read
+	behind := l.CatchUp()
 	item, found, err := items("id = $1").First(ctx, l.db, id)
 	if err != nil {
 		return Element{}, err
 	}
 	if !found {
-		return Element{}, NoSuchEvent(id)
+		return Element{}, cmp.Or(behind, NoSuchEvent(id))
 	}
 	return item.Join()
 }
@@ -94,7 +95,10 @@ func (l *Log) Scan(ctx context.Context, filter Filter) iter.Seq2[Item, error] {
 
 func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		_ = l.Flush()
+		if err := l.CatchUp(); err != nil {
+			yield(Item{}, err)
+			return
+		}
 		oldest, end, err := l.span(ctx, filter)
 		query, args := pageQuery(filter, oldest, end, size)
 		for more := true; more && err == nil; {

@@ -1,10 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -16,6 +15,14 @@ var JournalNames = [2]string{FileName + "-audit0", FileName + "-audit1"}
 
 // frames are the journal's commits, by their numbers. Each has the number after its predecessor's.
 type frames map[int32][]Record
+
+// after returns the frames that follow one without a gap.
+func (f frames) after(last int32) (commits [][]Record) {
+	for frame, follows := f[last+1]; follows; frame, follows = f[last+1] {
+		commits, last = append(commits, frame), last+1
+	}
+	return commits
+}
 
 // A frame is a checksum of the rest, a length, a number, and then each record's fields.
 const frameHeader = 12
@@ -75,14 +82,12 @@ func decodeRecords(rest []byte) (records []Record, whole bool) {
 }
 
 // readFrames includes stale ones, which no number in the database leads to.
-func readFrames(dataDir string) (frames, error) {
-	found := frames{}
+func readFrames(dataDir string) (found frames, err error) {
+	found = frames{}
 	for _, name := range JournalNames {
-		file, err := os.ReadFile(filepath.Join(dataDir, name))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
+		file, readErr := os.ReadFile(filepath.Join(dataDir, name))
 		found.decode(file)
+		err = cmp.Or(err, readErr)
 	}
-	return found, nil
+	return found, err
 }

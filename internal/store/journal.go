@@ -31,9 +31,9 @@ type journal struct {
 	unsettled frames
 }
 
-// createJournal replaces any earlier one. Its first frame will be the one after last.
-func createJournal(dataDir string, last int32) (*journal, error) {
-	j := &journal{last: last, unsettled: frames{}}
+// createJournal replaces any earlier one.
+func createJournal(dataDir string) (*journal, error) {
+	j := &journal{unsettled: frames{}}
 	for i, name := range JournalNames {
 		path := filepath.Join(dataDir, name)
 		err := durable.Write(path, func(io.Writer) error { return nil })
@@ -53,13 +53,23 @@ func (j *journal) isAccepting() bool {
 	return j.accepting
 }
 
-// accept turns it on or off, and reports which it is. Files that were deleted would keep nothing.
-func (j *journal) accept(wanted bool) bool {
+// start has it accept commits, and number them from the one after last.
+func (j *journal) start(last int32) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.accepting = wanted && isInPlace(j.files[0]) && isInPlace(j.files[1])
-	return j.accepting
+	j.accepting, j.last = true, last
 }
+
+// stop has it accept no more, and keep any frames that the tables did not take.
+func (j *journal) stop(untaken frames) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.accepting = false
+	maps.Copy(j.unsettled, untaken)
+}
+
+// isIntact is false once a file was deleted, where nothing would survive.
+func (j *journal) isIntact() bool { return isInPlace(j.files[0]) && isInPlace(j.files[1]) }
 
 func isInPlace(file *os.File) bool {
 	opened, err := file.Stat()
@@ -76,8 +86,9 @@ func (j *journal) write(records []Record) bool {
 	j.last++
 	j.buffer = encodeFrame(j.buffer, j.last, records)
 	if _, err := j.files[0].WriteAt(j.buffer, j.offset); err != nil || durable.SyncData(j.files[0]) != nil {
-		// The frame may be on disk all the same, so the tables must pass its number before anything else commits.
-		j.unsettled[j.last], j.accepting = nil, false
+		// The frame may be on disk all the same. An empty one takes its number, which the tables then pass.
+		j.unsettled[j.last] = []Record{}
+		j.accepting = false
 		return false
 	}
 	j.unsettled[j.last] = records
@@ -96,18 +107,9 @@ func (j *journal) turn(stop bool) (written frames, last int32, accepting bool) {
 	return written, j.last, j.accepting
 }
 
-// takeBack keeps frames that the tables did not take, and accepts no more.
-func (j *journal) takeBack(written frames) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	maps.Copy(j.unsettled, written)
-	j.accepting = false
-}
-
-// close leaves the files behind only if they hold what the tables lack.
-func (j *journal) close() (err error) {
+func (j *journal) close(remove bool) (err error) {
 	for _, file := range j.files {
-		if len(j.unsettled) == 0 && isInPlace(file) {
+		if remove && isInPlace(file) {
 			err = errors.Join(err, os.Remove(file.Name()))
 		}
 		err = errors.Join(err, file.Close())

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -47,7 +48,7 @@ func inBurst(t *testing.T, bodies ...string) (db *DB, dataDir string) {
 	w := writerOf(db)
 	w.timer.Stop()
 	w.timer = time.NewTimer(time.Hour)
-	w.lastPlain = time.Now().Add(time.Hour)
+	w.lastCommit = time.Now().Add(time.Hour)
 	for _, body := range append([]string{"a"}, bodies...) {
 		check(t, add(db, "acme", body))
 	}
@@ -103,13 +104,41 @@ func TestATornFrameLosesOnlyItself(t *testing.T) {
 			copied := crashed(t, dataDir)
 			for _, journal := range JournalNames {
 				file, err := os.ReadFile(filepath.Join(copied, journal))
-				if check(t, err); len(file) > 0 {
+				check(t, err)
+				if len(file) > 0 {
 					check(t, os.WriteFile(filepath.Join(copied, journal), damage(file), 0o600))
 				}
 			}
 			wantChain(t, open(t, copied), "ab")
 		})
 	}
+}
+
+func TestADatabaseNeedsItsWholeJournalOnlyInABurst(t *testing.T) {
+	db, dataDir := inBurst(t, "b")
+	copyWith := func(change func(path string) error) string {
+		copied := crashed(t, dataDir)
+		for _, name := range JournalNames {
+			check(t, change(filepath.Join(copied, name)))
+		}
+		return copied
+	}
+	for _, openIt := range []func(context.Context, string, string) (*DB, error){Open, OpenReadOnly} {
+		if _, err := openIt(t.Context(), copyWith(os.Remove), ""); !strings.Contains(fmt.Sprint(err), "put back the two files") {
+			t.Errorf("got %v", err)
+		}
+	}
+	wantChain(t, open(t, copyWith(func(path string) error { return os.Truncate(path, 0) })), "a")
+
+	check(t, add(db, "acme", "c"))
+	onlyC := encodeFrame(nil, writerOf(db).journal.last, nil)
+	lacksB := copyWith(func(path string) error { return os.WriteFile(path, onlyC, 0o600) })
+	if _, err := Open(t.Context(), lacksB, ""); !errors.Is(err, errGap) {
+		t.Errorf("got %v", err)
+	}
+
+	check(t, errors.Join(db.Settle(), db.Settle())) // the second finds that calls have paused
+	wantChain(t, open(t, copyWith(os.Remove)), "abc")
 }
 
 func TestAnotherDatabasesJournalIsIgnored(t *testing.T) {

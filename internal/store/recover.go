@@ -4,21 +4,42 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"time"
 )
 
+// No journal file holds more frames than this.
+const mostFrames = 1 << 16
+
+var errGap = errors.New("some are missing from the middle")
+
 func unrecovered(cause error) error {
-	return fmt.Errorf("the latest audit records cannot be moved from %s and %s into the database: %w", JournalNames[0], JournalNames[1], cause)
+	advice := "it needs room on its disk, and the right to write"
+	if errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, errGap) {
+		advice = "put back the two files that were beside it, or to go on without those records make them empty files"
+	}
+	return fmt.Errorf("it was in use when it was stopped or copied, and cannot take its latest audit records from %s and %s (%w); %s",
+		JournalNames[0], JournalNames[1], cause, advice)
 }
 
-// recoverJournal settles what a crash left in the journal.
-func recoverJournal(conn *sqliteConn, dataDir string) error {
-	left, err := readFrames(dataDir)
-	if err == nil && len(left) > 0 {
-		_, err = conn.settle(left)
+// recoverJournal settles what a crash left in the journal, and refuses to go on without a part of it.
+func recoverJournal(ctx context.Context, conn *sqliteConn, dataDir string) error {
+	last, _, err := lastSettled.First(ctx, conn)
+	if err != nil || last == noBurst {
+		return err
 	}
+	left, err := readFrames(dataDir)
 	if err != nil {
+		return unrecovered(err)
+	}
+	last += int32(len(left.after(last)))
+	for number := range left {
+		if ahead := number - last; ahead > 0 && ahead < mostFrames {
+			return unrecovered(errGap)
+		}
+	}
+	if _, err := conn.settle(left, true); err != nil {
 		return unrecovered(err)
 	}
 	return nil
@@ -27,18 +48,21 @@ func recoverJournal(conn *sqliteConn, dataDir string) error {
 // awaitJournal is for a reader in another process. It returns once the tables have all that was committed
 // before it began. A running service sees to that, and holds the lock meanwhile; after a crash, the reader does.
 func (db *sqlite) awaitJournal(ctx context.Context, dataDir string) error {
-	left, err := readFrames(dataDir)
-	if err != nil {
-		return unrecovered(err)
-	}
+	left, unreadable := readFrames(dataDir)
+	var lastFailure error
 	for giveUp := time.Now().Add(lockWait); ; time.Sleep(settleEvery / 10) {
-		last, _, readErr := lastSettled.First(ctx, db)
-		if _, lacking := left[last+1]; readErr != nil || !lacking {
-			return readErr
-		} else if err != nil && time.Now().After(giveUp) {
-			return unrecovered(err)
+		last, _, err := lastSettled.First(ctx, db)
+		switch {
+		case err != nil || last == noBurst:
+			return err
+		case unreadable != nil:
+			return unrecovered(unreadable)
+		case left.after(last) == nil:
+			return nil
+		case lastFailure != nil && time.Now().After(giveUp):
+			return unrecovered(lastFailure)
 		}
-		err = settleAsVisitor(ctx, dataDir, left)
+		lastFailure = settleAsVisitor(ctx, dataDir, left)
 	}
 }
 
@@ -52,6 +76,6 @@ func settleAsVisitor(ctx context.Context, dataDir string, left frames) error {
 	if err != nil {
 		return err
 	}
-	_, err = conn.settle(left)
+	_, err = conn.settle(left, false)
 	return errors.Join(err, conn.close())
 }

@@ -119,7 +119,7 @@ func (db *sqlite) prepareToWrite(ctx context.Context, dataDir string) error {
 	if err != nil {
 		return err
 	}
-	if db.sqliteWriter, err = newSQLiteWriter(conn, dataDir); err != nil {
+	if db.sqliteWriter, err = newSQLiteWriter(ctx, conn, dataDir); err != nil {
 		return errors.Join(err, conn.close())
 	}
 	return nil

@@ -69,7 +69,10 @@ func (c *sqliteConn) unlock() {
 	}
 }
 
-// The database's header has the number of the last frame that is in the tables.
+// noBurst in the database's header means that it needs nothing from the journal.
+const noBurst = 0
+
+// In a burst, the header has the number of the last frame that is in the tables.
 var lastSettled = Column[int32]("SELECT user_version FROM pragma_user_version")
 
 func (c *sqliteConn) setLastSettled(number int32) error {
@@ -77,23 +80,25 @@ func (c *sqliteConn) setLastSettled(number int32) error {
 	return err
 }
 
-// settle commits the frames that follow the last settled one, and returns the number of the new last.
-func (c *sqliteConn) settle(written frames) (last int32, err error) {
+// settle commits the frames that follow the last settled one, and returns the number of the last that did.
+func (c *sqliteConn) settle(written frames, endsBurst bool) (last int32, err error) {
 	defer c.unlock()
 	if err := c.lock(); err != nil {
 		return 0, err
 	}
-	if last, _, err = lastSettled.First(context.Background(), c); err != nil {
-		return 0, err
+	if last, _, err = lastSettled.First(context.Background(), c); err != nil || last == noBurst {
+		return last, err
 	}
-	var commits [][]Record
-	for frame, follows := written[last+1]; follows; frame, follows = written[last+1] {
-		commits, last = append(commits, frame), last+1
-	}
+	commits := written.after(last)
 	if err := insertRecords(c.exec, commits...); err != nil {
 		return 0, err
 	}
-	if err := c.setLastSettled(last); err != nil {
+	last += int32(len(commits))
+	header := last
+	if endsBurst {
+		header = noBurst
+	}
+	if err := c.setLastSettled(header); err != nil {
 		return 0, err
 	}
 	return last, c.commit()

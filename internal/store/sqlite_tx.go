@@ -1,15 +1,12 @@
 package store
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // sqliteTx reaches SQLite only once it needs to.
 type sqliteTx struct {
 	w *sqliteWriter
-	// plain means that it has only read companies' rows so far.
-	plain, hasConn bool
+	// onlyRecords means that it has only read companies' rows so far.
+	onlyRecords, hasConn bool
 }
 
 // takeConn ends any burst, so that the transaction sees every record.
@@ -30,7 +27,7 @@ func (tx *sqliteTx) takeConn() error {
 }
 
 func (tx *sqliteTx) exec(statement string, args []any) error {
-	tx.plain = false
+	tx.onlyRecords = false
 	if err := tx.takeConn(); err != nil {
 		return err
 	}
@@ -38,7 +35,7 @@ func (tx *sqliteTx) exec(statement string, args []any) error {
 }
 
 func (tx *sqliteTx) query(ctx context.Context, statement string, args []any) (rows, error) {
-	tx.plain = false
+	tx.onlyRecords = false
 	if err := tx.takeConn(); err != nil {
 		return nil, err
 	}
@@ -58,10 +55,13 @@ func (tx *sqliteTx) company(id string) (company Company, err error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if company, _, err = FindCompany(context.Background(), w.conn, id); err == nil {
-		w.companies[id] = company
+	if company, _, err = FindCompany(context.Background(), w.conn, id); err != nil {
+		w.journal.stop(nil)
+		w.conn.unlock() // SQLite may have rolled back by itself
+		return company, err
 	}
-	return company, err
+	w.companies[id] = company
+	return company, nil
 }
 
 func (tx *sqliteTx) commit(records []Record) error {
@@ -77,23 +77,11 @@ func (tx *sqliteTx) commit(records []Record) error {
 	if err := tx.takeConn(); err != nil {
 		return err
 	}
-	if err := insertRecords(w.conn.exec, records); err != nil {
-		return err
+	err := w.commit(records, tx.onlyRecords)
+	if err == nil {
+		tx.releaseConn() // and not the lock, which a burst keeps
 	}
-	if err := w.conn.commit(); err != nil {
-		return err
-	}
-	isBurst := tx.plain && time.Since(w.lastPlain) < burstGap
-	w.lastPlain = time.Time{}
-	if tx.plain {
-		w.lastPlain = time.Now()
-	}
-	if isBurst {
-		w.companies = map[string]Company{}
-		w.prolongBurst(true)
-		tx.releaseConn()
-	}
-	return nil
+	return err
 }
 
 func (tx *sqliteTx) releaseConn() {

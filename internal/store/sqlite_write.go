@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,27 +22,25 @@ const (
 // sqliteWriter commits to the tables or, in a burst, to the journal. A burst keeps SQLite's lock, so the rows
 // that its commits check cannot change. It ends when calls pause, or when a transaction needs anything but those rows.
 type sqliteWriter struct {
-	mu   sync.Mutex // whoever holds it has conn
+	mu   sync.Mutex // for the next two
 	conn *sqliteConn
+	// inBurst is what the database's header says.
+	inBurst bool
 
 	journal *journal
 	timer   *time.Timer
 	files   map[string]fs.FileInfo
 
 	// Only the transaction in progress uses these.
-	companies map[string]Company // as of the burst's last commit
-	lastPlain time.Time
+	companies  map[string]Company // as of the burst's last commit
+	lastCommit time.Time          // zero unless it had only records
 }
 
-func newSQLiteWriter(conn *sqliteConn, dataDir string) (*sqliteWriter, error) {
-	if err := recoverJournal(conn, dataDir); err != nil {
+func newSQLiteWriter(ctx context.Context, conn *sqliteConn, dataDir string) (*sqliteWriter, error) {
+	if err := recoverJournal(ctx, conn, dataDir); err != nil {
 		return nil, err
 	}
-	start := rand.Int32() // so that no other run's journal seems to follow on, as beside a copied database
-	err := conn.setLastSettled(start)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	w := &sqliteWriter{conn: conn, files: map[string]fs.FileInfo{}}
 	for _, name := range []string{FileName, FileName + "-wal"} {
 		path := filepath.Join(dataDir, name)
@@ -49,7 +48,7 @@ func newSQLiteWriter(conn *sqliteConn, dataDir string) (*sqliteWriter, error) {
 			return nil, err
 		}
 	}
-	if w.journal, err = createJournal(dataDir, start); err != nil {
+	if w.journal, err = createJournal(dataDir); err != nil {
 		return nil, err
 	}
 	w.timer = time.AfterFunc(settleEvery, func() { _ = w.settle() }) // the next commit tries again, and fails with the cause
@@ -68,7 +67,7 @@ func (w *sqliteWriter) begin([]string) (transaction, error) {
 			return nil, fmt.Errorf("%s was removed or replaced while in use; restart regate", path)
 		}
 	}
-	return &sqliteTx{w: w, plain: true}, nil
+	return &sqliteTx{w: w, onlyRecords: true}, nil
 }
 
 func (w *sqliteWriter) settle() error {
@@ -80,33 +79,73 @@ func (w *sqliteWriter) settle() error {
 	return w.catchUp(false)
 }
 
-// catchUp moves the journal's records into the tables. Unless it stops the burst, commits go on meanwhile.
-func (w *sqliteWriter) catchUp(stop bool) error {
-	written, last, goesOn := w.journal.turn(stop)
-	if len(written) == 0 {
-		w.conn.unlock()
-		return nil
+// commit adds records to the transaction in progress, and commits it. It may leave a burst behind it.
+func (w *sqliteWriter) commit(records []Record, onlyRecords bool) error {
+	if err := insertRecords(w.conn.exec, records); err != nil {
+		return err
 	}
-	settled, err := w.conn.settle(written)
-	if err == nil && settled != last {
-		err = errors.New("the database has lost its place in the journal of audit records")
+	if onlyRecords && time.Since(w.lastCommit) < burstGap && w.journal.isIntact() {
+		return w.commitIntoBurst()
 	}
-	if err != nil {
-		w.journal.takeBack(written)
-	} else if goesOn {
-		w.prolongBurst(w.journal.isAccepting())
+	err := w.conn.commit()
+	w.lastCommit = time.Time{}
+	if onlyRecords {
+		w.lastCommit = time.Now()
 	}
 	return err
 }
 
-func (w *sqliteWriter) prolongBurst(wanted bool) {
-	w.journal.accept(wanted && w.conn.lock() == nil)
+func (w *sqliteWriter) commitIntoBurst() error {
+	start := 1 + rand.Int32N(1<<30) // so that no earlier burst's frames seem to follow on
+	w.inBurst = true
+	if err := w.conn.setLastSettled(start); err != nil {
+		return err
+	}
+	if err := w.conn.commit(); err != nil {
+		return err
+	}
+	w.companies = map[string]Company{}
+	w.journal.start(start)
+	w.prolongBurst()
+	return nil
+}
+
+// catchUp moves the journal's records into the tables. Unless it stops the burst, commits go on meanwhile.
+func (w *sqliteWriter) catchUp(stop bool) error {
+	if !w.inBurst {
+		return nil
+	}
+	written, last, goesOn := w.journal.turn(stop)
+	settled, err := w.conn.settle(written, !goesOn)
+	if err == nil && len(written) > 0 && settled != last && settled != noBurst {
+		err = errors.New("the database has lost its place in the journal of audit records")
+	}
+	switch {
+	case err != nil:
+		w.journal.stop(written)
+		if len(written) == 0 && !stop {
+			return nil // the tables lack nothing
+		}
+	case goesOn:
+		w.prolongBurst()
+	default:
+		w.inBurst = false
+	}
+	return err
+}
+
+func (w *sqliteWriter) prolongBurst() {
+	if err := w.conn.lock(); err != nil || !w.journal.isIntact() {
+		w.journal.stop(nil)
+	}
 	w.timer.Reset(settleEvery)
 }
 
+// close leaves the journal behind only if the database needs it.
 func (w *sqliteWriter) close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer.Stop()
-	return errors.Join(w.catchUp(true), w.journal.close(), w.conn.close())
+	err := w.catchUp(true)
+	return errors.Join(err, w.journal.close(err == nil), w.conn.close())
 }

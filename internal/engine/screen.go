@@ -32,9 +32,11 @@ func screensOf(policies *ast.Term) (needed []screen) {
 func (p *Policy) passesScreens(data *Data, standing *ToolStanding, sent Arguments) (bool, error) {
 	for _, s := range standing.screens {
 		_, err := p.evalHere(s.rule, data, ast.NewObject(s.policies, ast.Item(ast.InternedTerm("arguments"), sent.object)))
-		if errors.Is(err, errTooSlow) {
+		switch {
+		case errors.Is(err, errUndefined): // the rule does not hold, so no policy of this kind can match
+		case errors.Is(err, errTooSlow):
 			return false, err
-		} else if !errors.Is(err, errUndefined) {
+		default:
 			return false, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package tenants_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
@@ -112,6 +113,10 @@ func TestAnOrdinaryCallsVerdictIsNotGivenToOneThatAPolicyBlocks(t *testing.T) {
 		{h.Object{"fieldMatches": h.Object{"query": "^pay"}}, h.Object{"query": "payroll"}},
 		{h.Object{"fieldMatches": h.Object{"query": "^pay"}}, h.Object{"query": []string{"payroll"}}},
 		{h.Object{"fieldMatches": h.Object{"query": "^7$"}}, h.Object{"query": 7}},
+		{h.Object{"fieldMatches": h.Object{"query": "^4242$"}}, h.Object{"query": json.Number("4242.0")}},
+		{h.Object{"fieldMatches": h.Object{"query": "^4242$"}}, h.Object{"query": []any{json.Number("42420e-1")}}},
+		{h.Object{"fieldMatches": h.Object{"query": "^0.1$"}}, h.Object{"query": json.Number("10E-2")}},
+		{h.Object{"fieldMatches": h.Object{"query": "^9007199254740993$"}}, h.Object{"query": json.Number("9.007199254740993e15")}},
 		{h.Object{"fieldExists": []string{"force"}}, h.Object{"force": false}},
 	} {
 		policies := h.Object{"only": h.Object{"policyType": "block", "conditions": h.Object{"arguments": c.condition}}}

@@ -129,12 +129,15 @@ _texts(value, _) := [value] if is_string(value)
 _texts(value, type) := texts if {
 	not is_string(value)
 	not type in {"allow", "trust_rule"}
-	texts := [_text(inner) | walk(value, [_, inner])]
+	texts := [text | walk(value, [_, inner]); some text in _spellings(inner)]
 }
 
-_text(value) := value if {
+# Arithmetic gives a number its plain form, so that 4.2e1 is also 42.
+_spellings(value) := [value] if {
 	is_string(value)
-} else := json.marshal(value)
+} else := [json.marshal(value), json.marshal(value * 1)] if {
+	is_number(value)
+} else := [json.marshal(value)]
 
 _now := time.parse_rfc3339_ns(input.now)
 

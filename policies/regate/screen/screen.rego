@@ -9,7 +9,7 @@ package regate.screen
 
 # METADATA
 # description: A policy that no table sorts always could.
-other if input.other[_]
+other if count(input.other) > 0
 
 # METADATA
 # description: An argument has a value that some policy lists.

@@ -20,11 +20,16 @@ type Event struct {
 	Data []byte
 }
 
+// IsStream reports whether a response consists of server-sent events.
+func IsStream(response *http.Response) bool {
+	return strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+}
+
 // Stream yields the messages of a Streamable HTTP response: none, one, or one for each event.
 // Each is read into room, if there is one, and then lasts only until the next.
 func Stream(response *http.Response, maxBytes int, room *Room) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		if IsStream(response) {
 			for event, err := range eventsInto(response.Body, maxBytes, room) {
 				if (err != nil || len(event.Data) > 0) && !yield(event.Data, err) {
 					return

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +30,8 @@ var errSessionLost = errors.New("the server no longer knows the session")
 
 var errNoResponse = errors.New("its answer held no MCP response; check that the URL is an MCP endpoint")
 
+var errStreamEnded = errors.New("its event stream ended without the response; the call may have run")
+
 // statusError is an HTTP answer that holds no JSON-RPC response.
 type statusError int
 
@@ -38,6 +39,8 @@ func (s statusError) Error() string {
 	text := fmt.Sprintf("it answered HTTP %d %s", int(s), http.StatusText(int(s)))
 	if s == http.StatusUnauthorized || s == http.StatusForbidden {
 		text += "; check the connection's credentials or, if it needs a person's consent, run `regate connection login`"
+	} else if s >= http.StatusMovedPermanently && s <= http.StatusSeeOther {
+		text += ", which a call cannot follow; use the URL that it leads to, which often ends with a slash"
 	}
 	return text
 }
@@ -107,7 +110,7 @@ func (t *streamable) headerFor(header http.Header) http.Header {
 
 // Request waits for the result. If ctx ends first, the server is told.
 func (t *streamable) Request(ctx context.Context, request Request) (result jsonrpc.Result, err error) {
-	id := strconv.FormatInt(t.lastID.Add(1), 10)
+	id := t.nextID()
 	header := t.headerFor(postHeader())
 	telemetry.IntoHeader(ctx, header)
 	if request.isModern {
@@ -117,7 +120,9 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 	exchange, hangUp := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, hangUp)()
 	response, err := t.send(exchange, http.MethodPost, t.endpoint.URL, header, request.message(id).Encode())
-	if err == nil {
+	if err == nil && t.lostSession(ctx, response.StatusCode) {
+		err = errSessionLost
+	} else if err == nil {
 		if request.Method == string(mcp.MethodInitialize) {
 			t.sessionID = response.Header.Get(sessionHeader)
 		}
@@ -158,9 +163,6 @@ func (t *streamable) await(response *http.Response, id string, room *jsonrpc.Roo
 		if err != nil {
 			return none, err
 		}
-		if t.lostSession(status, data) {
-			return none, errSessionLost
-		}
 		message, err := jsonrpc.Parse(data)
 		switch {
 		case err != nil:
@@ -172,21 +174,28 @@ func (t *streamable) await(response *http.Response, id string, room *jsonrpc.Roo
 		}
 	}
 	switch {
-	case t.lostSession(status, nil):
-		return none, errSessionLost
 	case status >= http.StatusMultipleChoices:
 		return none, statusError(status)
+	case jsonrpc.IsStream(response):
+		return none, errStreamEnded
 	}
 	return none, errNoResponse
 }
 
-// lostSession looks into a 400, because some servers give that both to an unknown session and to a request that they reject.
-func (t *streamable) lostSession(status int, body []byte) bool {
-	if t.sessionID == "" {
+// lostSession asks with a ping, because servers give these statuses both to an unknown
+// session and to a request that they reject, or have even run.
+func (t *streamable) lostSession(ctx context.Context, status int) bool {
+	refusals := []statusError{http.StatusNotFound, http.StatusBadRequest}
+	if t.sessionID == "" || !slices.Contains(refusals, statusError(status)) {
 		return false
 	}
-	return status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
+	ctx, cancel := context.WithTimeout(ctx, courtesyTime)
+	defer cancel()
+	ping := Request{Method: string(mcp.MethodPing)}.message(t.nextID())
+	return hasStatus(t.post(ctx, t.endpoint.URL, t.headerFor(postHeader()), ping.Encode()), refusals...)
 }
+
+func (t *streamable) nextID() string { return strconv.FormatInt(t.lastID.Add(1), 10) }
 
 func (t *streamable) receive(message jsonrpc.Message) {
 	if message.Method != "" && message.ID != nil {
@@ -226,7 +235,7 @@ func (t *streamable) listen(reconnected func()) {
 	for wait := time.Second; t.life.Err() == nil; wait = min(2*wait, time.Minute) {
 		response, err := t.send(t.life, http.MethodGet, t.endpoint.URL, t.headerFor(http.Header{"Accept": {"text/event-stream"}}), nil)
 		if err == nil {
-			streams := response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+			streams := response.StatusCode == http.StatusOK && jsonrpc.IsStream(response)
 			if streams && wait > time.Second {
 				reconnected()
 			}

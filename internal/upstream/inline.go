@@ -29,6 +29,7 @@ type inline struct {
 
 	mu   sync.Mutex
 	idle map[string][]*line // by host, the latest used last
+	kept int
 }
 
 // line is one connection.
@@ -69,6 +70,9 @@ func (t *inline) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (t *inline) connect(ctx context.Context, request *http.Request) (*line, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	for l := t.take(request.URL.Host); l != nil; l = t.take(request.URL.Host) {
 		if l.isSilent() {
 			return l, nil
@@ -97,17 +101,19 @@ func (t *inline) take(host string) *line {
 	}
 	l := lines[len(lines)-1]
 	t.idle[host] = lines[:len(lines)-1]
+	t.kept--
 	return l
 }
 
 func (t *inline) keep(l *line) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.idle[l.host]) >= t.settings.MaxIdleConnsPerHost {
+	if len(t.idle[l.host]) >= t.settings.MaxIdleConnsPerHost || t.kept >= t.settings.MaxIdleConns {
 		l.close()
 		return
 	}
 	t.idle[l.host] = append(t.idle[l.host], l)
+	t.kept++
 	if l.expiry == nil {
 		l.expiry = time.AfterFunc(t.settings.IdleConnTimeout, func() { t.expire(l) })
 	} else {
@@ -121,6 +127,7 @@ func (t *inline) expire(l *line) {
 	defer t.mu.Unlock()
 	if at := slices.Index(t.idle[l.host], l); at >= 0 {
 		t.idle[l.host] = slices.Delete(t.idle[l.host], at, at+1)
+		t.kept--
 		l.close()
 	}
 	if len(t.idle[l.host]) == 0 {

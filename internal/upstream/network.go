@@ -63,6 +63,8 @@ func NewClient(allowed []netip.Prefix) *http.Client {
 				return fmt.Errorf("it redirects more than %d times", mostRedirects)
 			case next.URL.Host != first.Host || next.URL.Scheme != first.Scheme:
 				return errForeignRedirect
+			case next.Method != before[0].Method: // a post would lose its body
+				return http.ErrUseLastResponse
 			}
 			return nil
 		},

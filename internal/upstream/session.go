@@ -71,7 +71,7 @@ func (s *session) open(ctx context.Context, client *http.Client, endpoint Endpoi
 	if _, isModern := s.Transport.(modern); err == nil && !isModern && s.greeting.Capabilities.Tools.ListChanged {
 		go overHTTP.listen(s.listChanged)
 	}
-	if !hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) {
+	if !hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusMovedPermanently, http.StatusFound) {
 		return err
 	}
 	// A server of the older transport answers like that.

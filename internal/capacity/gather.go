@@ -12,24 +12,25 @@ var starts = sync.Pool{New: func() any { return new([serverBuffer]byte) }}
 
 // gathering holds back the start of an answer, to send it with the rest.
 type gathering struct {
-	mu   sync.Mutex // TLS also writes while it reads
-	room []byte     // nil unless an answer is being gathered
+	mu      sync.Mutex // TLS also writes while it reads
+	awaited bool       // the next write is such a start
+	held    []byte
 }
 
 func (c *connection) Write(data []byte) (int, error) {
 	g := &c.gathering
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.room != nil && len(g.room) == 0 && len(data) <= serverBuffer {
-		g.room = append(g.room, data...)
+	if g.awaited && len(data) <= serverBuffer {
+		g.awaited, g.held = false, append(g.held, data...)
 		return len(data), nil
 	}
 	return c.sendAfterHeld(data)
 }
 
 func (c *connection) sendAfterHeld(data []byte) (int, error) {
-	held := c.gathering.room
-	c.gathering.room = nil
+	held := c.gathering.held
+	c.gathering.awaited, c.gathering.held = false, nil
 	if len(held) == 0 {
 		return c.send(data)
 	}
@@ -44,7 +45,7 @@ func (c *connection) gather(write func()) {
 	room, _ := starts.Get().(*[serverBuffer]byte)
 	defer starts.Put(room)
 	g.mu.Lock()
-	g.room = room[:0]
+	g.awaited, g.held = true, room[:0]
 	g.mu.Unlock()
 
 	write()

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -69,11 +68,8 @@ func (l *Log) Commit(event Event, check Check) error {
 // Later queues an event for the next commit, and keeps it until one succeeds.
 func (l *Log) Later(event Event) error { return l.enqueue(&entry{event: &event}) }
 
-// Flush returns once everything queued so far is on disk, and queries see it.
-func (l *Log) Flush() error { return cmp.Or(l.await(&entry{}), l.db.Settle()) }
-
-// CatchUp comes before a reading. A log that cannot be written can still be read, but
-// if records that are on disk could not reach the tables, the reading would lack them.
+// CatchUp lets a reading see all that is queued so far. A log that cannot be written
+// can still be read, but if records that are on disk could not reach the tables, the reading would lack them.
 func (l *Log) CatchUp() error {
 	_ = l.await(&entry{})
 	if err := l.db.Settle(); err != nil {

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// JournalNames are the files that hold a busy service's latest audit records. A clean stop removes them.
-var JournalNames = [2]string{FileName + "-audit0", FileName + "-audit1"}
+// journalNames are the files that hold a busy service's latest audit records. A clean stop removes them.
+var journalNames = [2]string{FileName + "-audit0", FileName + "-audit1"}
 
 // frames are the journal's commits, by their numbers. Each has the number after its predecessor's.
 type frames map[int32][]Record
@@ -22,6 +22,19 @@ func (f frames) after(last int32) (commits [][]Record) {
 		commits, last = append(commits, frame), last+1
 	}
 	return commits
+}
+
+// No journal file holds more frames than this. One with a number further ahead is from another time.
+const mostFrames = 1 << 16
+
+// reachPast reports whether any frame is later than one.
+func (f frames) reachPast(last int32) bool {
+	for number := range f {
+		if ahead := number - last; ahead > 0 && ahead < mostFrames {
+			return true
+		}
+	}
+	return false
 }
 
 // A frame is a checksum of the rest, a length, a number, and then each record's fields.
@@ -84,7 +97,7 @@ func decodeRecords(rest []byte) (records []Record, whole bool) {
 // readFrames includes stale ones, which no number in the database leads to.
 func readFrames(dataDir string) (found frames, err error) {
 	found = frames{}
-	for _, name := range JournalNames {
+	for _, name := range journalNames {
 		file, readErr := os.ReadFile(filepath.Join(dataDir, name))
 		found.decode(file)
 		err = cmp.Or(err, readErr)

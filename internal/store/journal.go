@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,6 +17,8 @@ const (
 	fullJournal = 4 << 20
 	// More records than this fill SQLite's pages well enough.
 	largestFrame = 256
+	// A burst starts no higher, which leaves its frames days of numbers.
+	highestStart = 1 << 30
 )
 
 // journal makes a commit of audit records durable with one write, where SQLite would write a dozen pages.
@@ -33,8 +36,8 @@ type journal struct {
 
 // createJournal replaces any earlier one.
 func createJournal(dataDir string) (*journal, error) {
-	j := &journal{unsettled: frames{}}
-	for i, name := range JournalNames {
+	j := &journal{unsettled: frames{}, last: rand.Int32N(highestStart)} // so that no other journal's frames seem to follow on
+	for i, name := range journalNames {
 		path := filepath.Join(dataDir, name)
 		err := durable.Write(path, func(io.Writer) error { return nil })
 		if err == nil {
@@ -51,6 +54,14 @@ func (j *journal) isAccepting() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.accepting
+}
+
+// nextStart is a number for a burst to count on from. No frame has it, so a database that was
+// copied in an earlier burst finds a gap, and never takes this one's frames for its own.
+func (j *journal) nextStart() int32 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return int32(uint32(j.last)%highestStart) + 1
 }
 
 // start has it accept commits, and number them from the one after last.

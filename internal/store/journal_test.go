@@ -102,7 +102,7 @@ func TestATornFrameLosesOnlyItself(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			copied := crashed(t, dataDir)
-			for _, journal := range JournalNames {
+			for _, journal := range journalNames {
 				file, err := os.ReadFile(filepath.Join(copied, journal))
 				check(t, err)
 				if len(file) > 0 {
@@ -118,7 +118,7 @@ func TestADatabaseNeedsItsWholeJournalOnlyInABurst(t *testing.T) {
 	db, dataDir := inBurst(t, "b")
 	copyWith := func(change func(path string) error) string {
 		copied := crashed(t, dataDir)
-		for _, name := range JournalNames {
+		for _, name := range journalNames {
 			check(t, change(filepath.Join(copied, name)))
 		}
 		return copied
@@ -132,13 +132,32 @@ func TestADatabaseNeedsItsWholeJournalOnlyInABurst(t *testing.T) {
 
 	check(t, add(db, "acme", "c"))
 	onlyC := encodeFrame(nil, writerOf(db).journal.last, nil)
-	lacksB := copyWith(func(path string) error { return os.WriteFile(path, onlyC, 0o600) })
-	if _, err := Open(t.Context(), lacksB, ""); !errors.Is(err, errGap) {
-		t.Errorf("got %v", err)
-	}
+	wantGap(t, copyWith(func(path string) error { return os.WriteFile(path, onlyC, 0o600) }))
 
 	check(t, errors.Join(db.Settle(), db.Settle())) // the second finds that calls have paused
 	wantChain(t, open(t, copyWith(os.Remove)), "abc")
+}
+
+func wantGap(t *testing.T, dataDir string) {
+	t.Helper()
+	for _, openIt := range []func(context.Context, string, string) (*DB, error){OpenReadOnly, Open} {
+		if _, err := openIt(t.Context(), dataDir, ""); !errors.Is(err, errGap) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestADatabaseThatWasCopiedABurstBeforeItsJournalIsRefused(t *testing.T) {
+	db, dataDir := inBurst(t, "b")
+	copied := crashed(t, dataDir)
+	check(t, db.Write(func(tx *Tx) error { return tx.Exec("UPDATE companies SET epoch = 7") }))
+	writerOf(db).lastCommit = time.Now().Add(time.Hour)
+	check(t, errors.Join(add(db, "acme", "c"), add(db, "acme", "d")))
+	for _, name := range journalNames {
+		later, err := os.ReadFile(filepath.Join(dataDir, name))
+		check(t, errors.Join(err, os.WriteFile(filepath.Join(copied, name), later, 0o600)))
+	}
+	wantGap(t, copied)
 }
 
 func TestAnotherDatabasesJournalIsIgnored(t *testing.T) {
@@ -189,7 +208,7 @@ func TestAJournalThatFailsOrIsDeletedLeavesCommitsToTheTables(t *testing.T) {
 	wantChain(t, open(t, crashed(t, dataDir)), "abc")
 
 	db, dataDir = inBurst(t, "b")
-	check(t, os.Remove(filepath.Join(dataDir, JournalNames[1])))
+	check(t, os.Remove(filepath.Join(dataDir, journalNames[1])))
 	check(t, db.Settle())
 	for _, body := range []string{"c", "d", "e"} {
 		check(t, add(db, "acme", body))

@@ -9,9 +9,6 @@ import (
 	"time"
 )
 
-// No journal file holds more frames than this.
-const mostFrames = 1 << 16
-
 var errGap = errors.New("some are missing from the middle")
 
 func unrecovered(cause error) error {
@@ -20,7 +17,7 @@ func unrecovered(cause error) error {
 		advice = "put back the two files that were beside it, or to go on without those records make them empty files"
 	}
 	return fmt.Errorf("it was in use when it was stopped or copied, and cannot take its latest audit records from %s and %s (%w); %s",
-		JournalNames[0], JournalNames[1], cause, advice)
+		journalNames[0], journalNames[1], cause, advice)
 }
 
 // recoverJournal settles what a crash left in the journal, and refuses to go on without a part of it.
@@ -33,11 +30,8 @@ func recoverJournal(ctx context.Context, conn *sqliteConn, dataDir string) error
 	if err != nil {
 		return unrecovered(err)
 	}
-	last += int32(len(left.after(last)))
-	for number := range left {
-		if ahead := number - last; ahead > 0 && ahead < mostFrames {
-			return unrecovered(errGap)
-		}
+	if left.reachPast(last + int32(len(left.after(last)))) {
+		return unrecovered(errGap)
 	}
 	if _, err := conn.settle(left, true); err != nil {
 		return unrecovered(err)
@@ -47,9 +41,10 @@ func recoverJournal(ctx context.Context, conn *sqliteConn, dataDir string) error
 
 // awaitJournal is for a reader in another process. It returns once the tables have all that was committed
 // before it began. A running service sees to that, and holds the lock meanwhile; after a crash, the reader does.
+// Files that are read while they are written can seem to have a gap, so only one that lasts is refused.
 func (db *sqlite) awaitJournal(ctx context.Context, dataDir string) error {
 	left, unreadable := readFrames(dataDir)
-	var lastFailure error
+	var obstacle error
 	for giveUp := time.Now().Add(lockWait); ; time.Sleep(settleEvery / 10) {
 		last, _, err := lastSettled.First(ctx, db)
 		switch {
@@ -57,12 +52,16 @@ func (db *sqlite) awaitJournal(ctx context.Context, dataDir string) error {
 			return err
 		case unreadable != nil:
 			return unrecovered(unreadable)
-		case left.after(last) == nil:
+		case !left.reachPast(last):
 			return nil
-		case lastFailure != nil && time.Now().After(giveUp):
-			return unrecovered(lastFailure)
+		case obstacle != nil && time.Now().After(giveUp):
+			return unrecovered(obstacle)
 		}
-		lastFailure = settleAsVisitor(ctx, dataDir, left)
+		if left.after(last) == nil {
+			obstacle = errGap
+		} else {
+			obstacle = settleAsVisitor(ctx, dataDir, left)
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -96,7 +95,7 @@ func (w *sqliteWriter) commit(records []Record, onlyRecords bool) error {
 }
 
 func (w *sqliteWriter) commitIntoBurst() error {
-	start := 1 + rand.Int32N(1<<30) // so that no earlier burst's frames seem to follow on
+	start := w.journal.nextStart()
 	w.inBurst = true
 	if err := w.conn.setLastSettled(start); err != nil {
 		return err

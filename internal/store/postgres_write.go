@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/crc32"
 	"slices"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -18,6 +19,8 @@ const (
 )
 
 const mostQueued = 1000
+
+var pgInserts = newInserts("INSERT", func(number int) string { return "$" + strconv.Itoa(number) })
 
 // pgWriter queues statements until it needs an answer, so that most commits take two round trips.
 type pgWriter struct {
@@ -93,7 +96,7 @@ func (w *pgWriter) company(id string) (Company, error) {
 }
 
 func (w *pgWriter) commit(records []Record) error {
-	if err := insertRecords(w.exec, records); err != nil {
+	if err := pgInserts.run(w.exec, records); err != nil {
 		return err
 	}
 	w.queued.Queue("COMMIT").Exec(func(tag pgconn.CommandTag) error {

@@ -1,5 +1,10 @@
 package store
 
+import (
+	"slices"
+	"strings"
+)
+
 // Record is a row of the audit log, and the new head of its company's chain.
 type Record struct {
 	Seq, CreatedAt                                        int64
@@ -15,21 +20,39 @@ func (tx *Tx) Append(records []Record) { tx.records = append(tx.records, records
 // Settle lets queries see every record that has been committed.
 func (db *DB) Settle() error { return db.settle() }
 
-const (
-	insertRecord = `INSERT INTO audit (company, seq, id, created_at, action, agent_id, run_id, tool, body, hash)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
-	moveHead = "INSERT INTO companies (id, seq, head) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET seq = $2, head = $3"
-)
+const moveHead = "INSERT INTO companies (id, seq, head) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET seq = $2, head = $3"
 
-func insertRecords(exec func(statement string, args []any) error, commits ...[]Record) error {
+// A statement inserts this many records at most. With one for each record, they would take twice as long.
+const recordsAtOnce = 32
+
+var recordColumns = []string{"company", "seq", "id", "created_at", "action", "agent_id", "run_id", "tool", "body", "hash"}
+
+// inserts has one database's statement for each number of records.
+type inserts [recordsAtOnce + 1]string
+
+func newInserts(verb string, placeholder func(number int) string) (statements inserts) {
+	var rows []string
+	for row := range recordsAtOnce {
+		values := make([]string, len(recordColumns))
+		for column := range values {
+			values[column] = placeholder(row*len(values) + column + 1)
+		}
+		rows = append(rows, "("+strings.Join(values, ", ")+")")
+		statements[len(rows)] = verb + " INTO audit (" + strings.Join(recordColumns, ", ") + ") VALUES " + strings.Join(rows, ", ")
+	}
+	return statements
+}
+
+func (statements *inserts) run(exec func(statement string, args []any) error, records []Record) error {
 	heads := map[string]*Record{}
-	for _, records := range commits {
-		for i := range records {
-			r := &records[i]
-			heads[r.Company] = r
-			if err := exec(insertRecord, []any{r.Company, r.Seq, r.ID, r.CreatedAt, r.Action, r.AgentID, r.RunID, r.Tool, r.Body, r.Hash}); err != nil {
-				return err
-			}
+	for some := range slices.Chunk(records, recordsAtOnce) {
+		args := make([]any, 0, len(some)*len(recordColumns))
+		for i, r := range some {
+			heads[r.Company] = &some[i]
+			args = append(args, r.Company, r.Seq, r.ID, r.CreatedAt, r.Action, r.AgentID, r.RunID, r.Tool, r.Body, r.Hash)
+		}
+		if err := exec(statements[len(some)], args); err != nil {
+			return err
 		}
 	}
 	for company, head := range heads {

@@ -5,7 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 )
+
+// A failure rolls back the whole transaction, so SQLite need not be ready to undo one statement.
+// It finds a numbered placeholder by searching all of them.
+var sqliteInserts = newInserts("INSERT OR FAIL", func(int) string { return "?" })
 
 // sqliteConn is the connection that writes. It prepares each statement once.
 type sqliteConn struct {
@@ -90,7 +95,7 @@ func (c *sqliteConn) settle(written frames, endsBurst bool) (last int32, err err
 		return last, err
 	}
 	commits := written.after(last)
-	if err := insertRecords(c.exec, commits...); err != nil {
+	if err := sqliteInserts.run(c.exec, slices.Concat(commits...)); err != nil {
 		return 0, err
 	}
 	last += int32(len(commits))

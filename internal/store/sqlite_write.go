@@ -80,7 +80,7 @@ func (w *sqliteWriter) settle() error {
 
 // commit adds records to the transaction in progress, and commits it. It may leave a burst behind it.
 func (w *sqliteWriter) commit(records []Record, onlyRecords bool) error {
-	if err := insertRecords(w.conn.exec, records); err != nil {
+	if err := sqliteInserts.run(w.conn.exec, records); err != nil {
 		return err
 	}
 	if onlyRecords && time.Since(w.lastCommit) < burstGap && w.journal.isIntact() {

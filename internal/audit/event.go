@@ -57,11 +57,10 @@ var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidU
 func Encode(value any) (jsontext.Value, error) { return json.Marshal(value, encoding) }
 
 // link is the chain: each hash covers a record and the hash before it.
-func link(previous string, body []byte) string {
-	digest := sha256.New()
-	digest.Write([]byte(previous))
-	digest.Write(body)
-	return hex.EncodeToString(digest.Sum(make([]byte, 0, sha256.Size)))
+func link[Body string | []byte](previous string, body Body) string {
+	var usual [2 << 10]byte // on the stack
+	sum := sha256.Sum256(append(append(usual[:0], previous...), body...))
+	return hex.EncodeToString(sum[:])
 }
 
 var decisions = []string{CallAllowed, CallDenied, ApprovalRequested, Decided}

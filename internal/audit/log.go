@@ -268,7 +268,7 @@ func extend(tx *store.Tx, entries []*entry) error {
 				return err
 			}
 		}
-		company.Seq, company.Head = company.Seq+1, link(company.Head, []byte(e.body))
+		company.Seq, company.Head = company.Seq+1, link(company.Head, e.body)
 		companies[id] = company
 		records = append(records, store.Record{
 			Company: id, Seq: company.Seq, ID: e.event.ID, CreatedAt: e.event.CreatedAt.UnixNano(), Action: e.event.Action,

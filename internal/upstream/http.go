@@ -126,7 +126,7 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 		if request.Method == string(mcp.MethodInitialize) {
 			t.sessionID = response.Header.Get(sessionHeader)
 		}
-		result, err = t.await(response, id, request.room)
+		result, err = t.await(response, id, request.call.Room)
 	}
 	finish(response, hangUp)
 	if err != nil && ctx.Err() != nil {

@@ -28,13 +28,16 @@ func (m modern) Request(ctx context.Context, request Request) (jsonrpc.Result, e
 // mirrorInto repeats in HTTP headers what the stateless revision lets proxies route by.
 func (r Request) mirrorInto(header http.Header) {
 	header[mcp.HeaderMethod] = []string{r.Method}
-	if r.call == nil {
+	if r.call.Tool == "" {
 		return
 	}
 	name, _ := mcp.EncodeHeaderValue(r.call.Tool) // a string always encodes
-	header.Set(mcp.HeaderName, name)
+	header[mcp.HeaderName] = []string{name}
+	if !bytes.Contains(r.call.Definition, []byte(`"x-mcp-header"`)) { // few tools have one, and decoding is slow
+		return
+	}
 	var tool mcp.Tool
-	if bytes.Contains(r.call.Definition, []byte(`"x-mcp-header"`)) && json.Unmarshal(r.call.Definition, &tool) == nil { // few tools have one, and decoding is slow
+	if json.Unmarshal(r.call.Definition, &tool) == nil {
 		for name, value := range mcp.GenerateParamHeaders(&tool, []byte(r.Params)) {
 			header.Set(name, value)
 		}

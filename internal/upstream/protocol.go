@@ -25,8 +25,7 @@ type Request struct {
 	// Params is an object, and Meta, if set, becomes its _meta.
 	Params, Meta jsontext.Value
 
-	call     *Call // for tools/call
-	room     *jsonrpc.Room
+	call     Call // for tools/call
 	isModern bool
 }
 
@@ -135,5 +134,5 @@ func CallTool(ctx context.Context, server Transport, call Call) (jsonrpc.Result,
 	params = append(params, `,"arguments":`...)
 	params = append(params, call.Arguments...)
 	params = append(params, '}')
-	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: &call, room: call.Room})
+	return server.Request(ctx, Request{Method: string(mcp.MethodToolsCall), Params: params, Meta: call.Meta, call: call})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/regate/regate/internal/capacity"
 	"github.com/regate/regate/internal/gateway"
 	"github.com/regate/regate/internal/identity"
 	"github.com/regate/regate/internal/strict"
@@ -69,7 +70,7 @@ func (r *request) toGateway(door string, body CallBody, arguments jsontext.Value
 	worktreeOf, _ := url.PathUnescape(r.Request().Header.Get(WorktreeOfHeader))
 	call := gateway.Request{
 		Door: door, Caller: r.caller, Claimed: r.claims(body.Actor), Tool: body.Tool, Arguments: arguments,
-		Workdir: workdir, WorktreeOf: worktreeOf, ApprovalID: body.ApprovalID,
+		Workdir: workdir, WorktreeOf: worktreeOf, ApprovalID: body.ApprovalID, Gate: capacity.ResultGate(r.Request()),
 	}
 	return call, r.server.guard.admit(r.caller, call.Claimed)
 }

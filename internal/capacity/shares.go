@@ -20,22 +20,31 @@ type party struct {
 }
 
 type usage struct {
-	requests, bytes atomic.Int64
+	requests, bytes, results atomic.Int64
 	// unread is the size of the large answers that are being written.
 	unread atomic.Int64
+	// turn is full while one of a party's results is past its share.
+	turn chan struct{}
 }
 
-// take refuses a party that holds as much as is still free. One party thus
-// gets half of a limit, the next half of the rest, and a newcomer finds room.
-func take(own, total *atomic.Int64, amount, limit int64, name string) error {
+// fits takes an amount, unless the party holds as much as is still free. One party
+// thus gets half of a limit, the next half of the rest, and a newcomer finds room.
+func fits(own, total *atomic.Int64, amount, limit int64) bool {
 	held := own.Add(amount) - amount
 	free := limit - (total.Add(amount) - amount)
-	if held < free {
+	if held >= free {
+		own.Add(-amount)
+		total.Add(-amount)
+	}
+	return held < free
+}
+
+// take is fits with a refusal that names the limit.
+func take(own, total *atomic.Int64, amount, limit int64, name string) error {
+	if fits(own, total, amount, limit) {
 		return nil
 	}
-	own.Add(-amount)
-	total.Add(-amount)
-	if held == 0 {
+	if own.Load() == 0 {
 		return refusal.New(refusal.Unavailable, "regate is at limits.%s (%d); try again", name, limit).After(time.Second)
 	}
 	return refusal.New(refusal.RateLimited, "this company is using its whole share of limits.%s (%d); send less at once", name, limit).After(time.Second)
@@ -48,6 +57,7 @@ type exchange struct {
 	share *usage // nil until the caller is known
 	// needed is the request's memory, and counted the part of it that was taken from the share.
 	needed, counted int64
+	result          result
 }
 
 func (c *connection) begin(w http.ResponseWriter) {
@@ -62,6 +72,7 @@ func (c *connection) end() {
 		e.share.requests.Add(-1)
 		total.requests.Add(-1)
 		c.releaseBytes()
+		c.releaseResult()
 		c.waitingSince.Store(time.Now().UnixNano())
 	}
 	c.exchange = exchange{}
@@ -85,7 +96,7 @@ func Admit(r *http.Request, caller *identity.Credential) error {
 	who := party{company: caller.CompanyID, agents: caller.Role == identity.Agent || caller.Role == identity.Bridge}
 	known, ok := l.shares.Load(who)
 	if !ok {
-		known, _ = l.shares.LoadOrStore(who, new(usage))
+		known, _ = l.shares.LoadOrStore(who, &usage{turn: make(chan struct{}, 1)})
 	}
 	share, _ := known.(*usage)
 	if share.unread.Load() >= l.limits.MaxBytesInFlight {

@@ -93,6 +93,9 @@ func (s *Service) Call(ctx context.Context, route *Route, call upstream.Call) (r
 		return result, nil, refusal.New(refusal.UpstreamError, "%v", err)
 	case ctx.Err() != nil:
 		return result, nil, err
+	case errors.Is(err, upstream.ErrCrowded):
+		return result, nil, refusal.New(refusal.Timeout, "%s ran, but its result waited behind this company's other large ones (limits.maxBytesInFlight) "+
+			"until limits.callTimeoutMs (%d); ask for fewer at once, and read each as it comes", call.Tool, limit)
 	case timed.Err() != nil:
 		return result, nil, refusal.New(refusal.Timeout, "%s ran past limits.callTimeoutMs (%d); the server was told to stop", call.Tool, limit)
 	}

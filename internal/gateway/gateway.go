@@ -23,6 +23,7 @@ import (
 	"github.com/regate/regate/internal/store"
 	"github.com/regate/regate/internal/telemetry"
 	"github.com/regate/regate/internal/tenants"
+	"github.com/regate/regate/internal/upstream"
 )
 
 // A decision is made again if its company changes before the commit, this often at most.
@@ -63,6 +64,7 @@ type Request struct {
 	Meta     jsontext.Value
 	Progress func(jsontext.Value)
 	Room     *jsonrpc.Room
+	Gate     upstream.Gate
 
 	// runs is false where only a decision is wanted, which then takes no slot and no approval.
 	runs bool

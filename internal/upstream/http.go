@@ -126,10 +126,10 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 		if request.Method == string(mcp.MethodInitialize) {
 			t.sessionID = response.Header.Get(sessionHeader)
 		}
-		result, err = t.await(response, id, request.call.Room)
+		result, err = t.await(ctx, *response, id, request.call)
 	}
 	finish(response, hangUp)
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrCrowded) {
 		if !mcp.IsModernProtocol(t.version) { // there, hanging up is the signal
 			go t.offer(cancellation(id))
 		}
@@ -157,9 +157,14 @@ func finish(response *http.Response, hangUp func()) {
 	}()
 }
 
-func (t *streamable) await(response *http.Response, id string, room *jsonrpc.Room) (none jsonrpc.Result, _ error) {
-	status := response.StatusCode
-	for data, err := range jsonrpc.Stream(response, t.maxBytes, room) {
+// await takes a copy of the response, because what finish reads later must not pass the gate.
+func (t *streamable) await(ctx context.Context, response http.Response, id string, call Call) (none jsonrpc.Result, _ error) {
+	if response.ContentLength < 0 {
+		response.Body = &gatedBody{ReadCloser: response.Body, ctx: ctx, gate: call.Gate}
+	} else if err := call.Gate.pass(ctx, min(int(response.ContentLength), t.maxBytes)); err != nil {
+		return none, err
+	}
+	for data, err := range jsonrpc.Stream(&response, t.maxBytes, call.Room) {
 		if err != nil {
 			return none, err
 		}
@@ -174,9 +179,9 @@ func (t *streamable) await(response *http.Response, id string, room *jsonrpc.Roo
 		}
 	}
 	switch {
-	case status >= http.StatusMultipleChoices:
-		return none, statusError(status)
-	case jsonrpc.IsStream(response):
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return none, statusError(response.StatusCode)
+	case jsonrpc.IsStream(&response):
 		return none, errStreamEnded
 	}
 	return none, errNoResponse

@@ -17,6 +17,9 @@ import (
 // ErrClosed wraps the reason why a connection ended with requests in flight.
 var ErrClosed = errors.New("the connection to the server ended")
 
+// While a longer reply waits at its gate, the server's next ones stay unread.
+const longReply = 32 << 10
+
 // Peer matches responses to requests on a stream that carries many of each.
 type Peer struct {
 	outbox chan []byte
@@ -24,15 +27,23 @@ type Peer struct {
 
 	mu      sync.Mutex
 	lastID  int64
-	waiting map[string]chan jsonrpc.Message
+	waiting map[string]*waiter
 
 	life context.Context
 	end  context.CancelCauseFunc
 }
 
+// waiter is a request that has no response yet.
+type waiter struct {
+	reply chan jsonrpc.Message
+	size  int // of the reply as it was sent
+	// left is closed once it has taken its response, or given up.
+	left chan struct{}
+}
+
 // newPeer sends with write, one message at a time, until the peer ends.
 func newPeer(write func([]byte) error, notify func(jsonrpc.Message)) *Peer {
-	p := &Peer{outbox: make(chan []byte, 64), notify: notify, waiting: map[string]chan jsonrpc.Message{}}
+	p := &Peer{outbox: make(chan []byte, 64), notify: notify, waiting: map[string]*waiter{}}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	go func() {
 		for {
@@ -51,29 +62,34 @@ func newPeer(write func([]byte) error, notify func(jsonrpc.Message)) *Peer {
 
 // Request waits for the result. If ctx ends first, the server is told.
 func (p *Peer) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
-	reply := make(chan jsonrpc.Message, 1)
+	w := &waiter{reply: make(chan jsonrpc.Message, 1), left: make(chan struct{})}
+	defer close(w.left)
 	p.mu.Lock()
 	p.lastID++
 	id := strconv.FormatInt(p.lastID, 10)
-	p.waiting[id] = reply
+	p.waiting[id] = w
 	p.mu.Unlock()
 	defer p.take(id)
 
 	if err := p.send(ctx, request.message(id)); err != nil {
 		return jsonrpc.Result{}, err
 	}
+	var response jsonrpc.Message
 	select {
-	case response := <-reply:
-		return response.TakeResult()
+	case response = <-w.reply:
 	case <-ctx.Done():
 		p.offer(cancellation(id))
 		return jsonrpc.Result{}, context.Cause(ctx)
 	case <-p.life.Done():
-		if len(reply) > 0 {
-			return (<-reply).TakeResult()
+		if len(w.reply) == 0 {
+			return jsonrpc.Result{}, context.Cause(p.life)
 		}
-		return jsonrpc.Result{}, context.Cause(p.life)
+		response = <-w.reply
 	}
+	if err := request.call.Gate.pass(ctx, w.size); err != nil {
+		return jsonrpc.Result{}, err
+	}
+	return response.TakeResult()
 }
 
 // Notify sends a notification.
@@ -109,8 +125,12 @@ func (p *Peer) receive(data []byte) {
 	switch {
 	case err != nil:
 	case message.Method == "":
-		if reply := p.take(string(message.ID)); reply != nil {
-			reply <- message
+		if w := p.take(string(message.ID)); w != nil {
+			w.size = len(data)
+			w.reply <- message
+			if w.size > longReply {
+				<-w.left
+			}
 		}
 	case message.ID != nil:
 		p.offer(declined(message))
@@ -119,12 +139,12 @@ func (p *Peer) receive(data []byte) {
 	}
 }
 
-func (p *Peer) take(id string) chan jsonrpc.Message {
+func (p *Peer) take(id string) *waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	reply := p.waiting[id]
+	w := p.waiting[id]
 	delete(p.waiting, id)
-	return reply
+	return w
 }
 
 func (p *Peer) close(cause error) { p.end(fmt.Errorf("%w: %w", ErrClosed, cause)) }

@@ -124,6 +124,7 @@ type Call struct {
 	Progress func(jsontext.Value)
 	// Room, if set, may be given the result, which then lasts until the caller frees it.
 	Room *jsonrpc.Room
+	Gate Gate
 }
 
 // CallTool encodes the request afresh, from arguments that the policy saw.

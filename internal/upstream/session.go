@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/regate/regate/internal/process"
 	"github.com/regate/regate/internal/telemetry"
 )
-
-// Progress beyond this, which its caller has not taken yet, is dropped: a slow caller must not stall the server's others.
-const progressBacklog = 1024
 
 // Endpoint is how to reach a server, with its secrets in place.
 type Endpoint struct {
@@ -47,7 +43,7 @@ type session struct {
 	listChanged func()
 
 	lastToken atomic.Int64
-	progress  sync.Map // a channel for each token
+	progress  sync.Map // a *backlog for each token
 }
 
 func newSession(life context.Context, listChanged func()) *session {
@@ -118,11 +114,8 @@ func (s *session) notified(message jsonrpc.Message) {
 		s.listChanged()
 	case "notifications/progress":
 		entry, _ := s.progress.Load(string(jsonrpc.Member(message.Params, "progressToken")))
-		if listener, ok := entry.(chan jsontext.Value); ok {
-			select {
-			case listener <- jsonrpc.Without(message.Params, "progressToken"):
-			default:
-			}
+		if listener, ok := entry.(*backlog); ok {
+			listener.offer(jsonrpc.Without(message.Params, "progressToken"))
 		}
 	}
 }
@@ -132,28 +125,5 @@ func (s *session) call(ctx context.Context, call Call) (jsonrpc.Result, error) {
 	if call.Progress == nil {
 		return CallTool(ctx, s, call)
 	}
-	// Callers choose their tokens without knowing of each other, so the server gets one of ours.
-	token := strconv.FormatInt(s.lastToken.Add(1), 10)
-	listener := make(chan jsontext.Value, progressBacklog)
-	s.progress.Store(token, listener)
-	defer s.progress.Delete(token)
-	call.Meta = withMembers(call.Meta, `"progressToken":`+token)
-	answered := make(chan struct{})
-	var result jsonrpc.Result
-	var err error
-	go func() {
-		defer close(answered)
-		result, err = CallTool(ctx, s, call)
-	}()
-	for {
-		select {
-		case params := <-listener:
-			call.Progress(params)
-		case <-answered:
-			for len(listener) > 0 {
-				call.Progress(<-listener)
-			}
-			return result, err
-		}
-	}
+	return s.callWithProgress(ctx, call)
 }

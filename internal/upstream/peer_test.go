@@ -1,0 +1,35 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+)
+
+func TestAServersNextMessageStaysUnreadWhileALongReplyWaitsAtItsGate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		peer := newPeer(func([]byte) error { return nil }, nil)
+		defer peer.close(ErrStopped)
+		verdict, failure, readOn := make(chan bool), make(chan error), make(chan struct{}, 1)
+		go func() {
+			_, err := CallTool(t.Context(), peer, Call{Tool: "look", Arguments: []byte("{}"), Gate: func(context.Context, int) bool { return <-verdict }})
+			failure <- err
+		}()
+		synctest.Wait()
+		go func() {
+			peer.receive([]byte(`{"id":1,"result":{"text":"` + strings.Repeat("x", longReply) + `"}}`))
+			readOn <- struct{}{}
+		}()
+		synctest.Wait()
+		if len(readOn) > 0 {
+			t.Error("the reader went on")
+		}
+		verdict <- false
+		if err := <-failure; !errors.Is(err, ErrCrowded) {
+			t.Errorf("got %v", err)
+		}
+		<-readOn
+	})
+}

@@ -31,6 +31,7 @@ func (c *connection) awaitResultRoom(ctx context.Context, bytes int) bool {
 	for !fits(&share.results, &c.listener.total.results, more, c.listener.limits.MaxBytesInFlight) {
 		select {
 		case share.turn <- struct{}{}:
+			c.releaseResult() // the turn covers all of it, so the share is free for the company's others
 			held.hasTurn = true
 			return true
 		case <-ctx.Done():
@@ -49,4 +50,5 @@ func (c *connection) releaseResult() {
 	if held.hasTurn {
 		<-share.turn
 	}
+	c.exchange.result = result{}
 }

@@ -117,3 +117,12 @@ func TestAResultWaitsOnlyBehindItsOwnCompanysAndSaysSo(t *testing.T) {
 	refused(t, late[0], 504, "maxBytesInFlight")
 	h.Eventually(t, "the company has its share again", func() bool { return len(w.acme.Call("look", h.Object{"large": true}).Text()) == 8*mib })
 }
+
+func TestOneUnreadResultHoldsUpNoOther(t *testing.T) {
+	w := start(t, 300, h.Object{"maxBytesInFlight": 12 * mib, "clientTimeoutMs": 2 * h.Patience.Milliseconds()})
+	w.answerWith(8*mib, asEvent) // it outgrows the share as it is read
+	_, err := w.dial(post(h.CallRoute, w.acme.Token, callWith)).in.Peek(1)
+	h.Check(t, err)
+	w.answerWith(mib, asEvent)
+	h.Equal(t, "the next result", len(w.acme.Ask("look", h.Object{"large": true})), mib)
+}

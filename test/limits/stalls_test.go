@@ -94,9 +94,7 @@ func TestACallerWhoNeverReadsIsCutOff(t *testing.T) {
 
 func TestUnreadAnswersStopOnlyTheirOwnCompanysCalls(t *testing.T) {
 	w := start(t, 300, h.Object{"maxBytesInFlight": 12 * mib, "clientTimeoutMs": h.Patience.Milliseconds()})
-	w.onCall(func(out http.ResponseWriter, got h.Received) {
-		_, _ = io.WriteString(out, got.Reply(h.TextResult(padded("@", 8*mib))))
-	})
+	w.answerWith(8*mib, withLength)
 	var deaf []caller
 	for range 2 {
 		w.acme.Call("look", nil).OK()

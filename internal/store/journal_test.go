@@ -124,7 +124,7 @@ func TestADatabaseNeedsItsWholeJournalOnlyInABurst(t *testing.T) {
 		return copied
 	}
 	for _, openIt := range []func(context.Context, string, string) (*DB, error){Open, OpenReadOnly} {
-		if _, err := openIt(t.Context(), copyWith(os.Remove), ""); !strings.Contains(fmt.Sprint(err), "put back the two files") {
+		if _, err := openIt(t.Context(), copyWith(os.Remove), ""); !strings.Contains(fmt.Sprint(err), "put back all of regate.db*") {
 			t.Errorf("got %v", err)
 		}
 	}

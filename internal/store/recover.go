@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-var errGap = errors.New("some are missing from the middle")
+var errGap = errors.New("records before them are missing: the database is older than they are, lacks its " + FileName + "-wal, or one of them is damaged")
 
 func unrecovered(cause error) error {
 	advice := "it needs room on its disk, and the right to write"
 	if errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, errGap) {
-		advice = "put back the two files that were beside it, or to go on without those records make them empty files"
+		advice = "put back all of " + FileName + "* as they were at one moment, or restore a backup; to go on without those records, make the two empty files"
 	}
 	return fmt.Errorf("it was in use when it was stopped or copied, and cannot take its latest audit records from %s and %s (%w); %s",
 		journalNames[0], journalNames[1], cause, advice)

@@ -75,7 +75,6 @@ func (s *Service) attempt(ctx context.Context, v *view, q question) (result, err
 	case explained:
 		return raw, err
 	case errors.Is(err, jsonrpc.ErrTooLarge):
-		slot.stop(err)
 		return raw, refusal.New(refusal.TooLarge, "%v; ask a narrower question", jsonrpc.ErrTooLarge)
 	}
 	slot.stop(err)

@@ -116,14 +116,14 @@ func describe(c *toolset.Connection, err error, clean cleaner) *refusal.Error {
 	if known, ok := errors.AsType[*refusal.Error](err); ok {
 		return known
 	}
-	code, cause := refusal.UpstreamUnavailable, err.Error()
+	cause := err.Error()
 	errno, isErrno := errors.AsType[syscall.Errno](err)
 	_, noHost := errors.AsType[*net.DNSError](err)
 	request, isRequest := errors.AsType[*url.Error](err)
 	stdio := c.Transport == toolset.LocalStdio
 	switch {
 	case errors.Is(err, jsonrpc.ErrTooLarge):
-		code, cause = refusal.TooLarge, jsonrpc.ErrTooLarge.Error()
+		return refusal.New(refusal.TooLarge, "the connection %q failed: %s", c.Key, clean.text(cause))
 	case errors.Is(err, upstream.ErrForbiddenAddress):
 		cause = upstream.ErrForbiddenAddress.Error()
 	case stdio && errors.Is(err, os.ErrNotExist):
@@ -139,5 +139,5 @@ func describe(c *toolset.Connection, err error, clean cleaner) *refusal.Error {
 	case isRequest:
 		cause = request.Err.Error()
 	}
-	return refusal.New(code, "the connection %q failed: %.500s", c.Key, clean.text(cause)).After(time.Second)
+	return refusal.New(refusal.UpstreamUnavailable, "the connection %q failed: %.500s", c.Key, clean.text(cause)).After(time.Second)
 }

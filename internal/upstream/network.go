@@ -16,7 +16,7 @@ const mostRedirects = 5
 // ErrForbiddenAddress means that a URL led inside the host's own networks.
 var ErrForbiddenAddress = errors.New("its address is loopback, private or link-local, and outside allowedUpstreamNetworks")
 
-var errForeignRedirect = errors.New("it redirects to another host, where its credentials may not go; use that URL")
+var errForeignRedirect = errors.New("it redirects to another host, port or scheme, where its credentials may not go; use the URL that it leads to")
 
 // Not public, though netip has no name for them. The IPv6 ones carry an IPv4 address inside.
 var reserved = []netip.Prefix{

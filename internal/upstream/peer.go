@@ -2,6 +2,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,16 @@ type Peer struct {
 
 // waiter is a request that has no response yet.
 type waiter struct {
-	reply chan jsonrpc.Message
-	size  int // of the reply as it was sent
+	reply chan reply
 	// left is closed once it has taken its response, or given up.
 	left chan struct{}
+}
+
+// reply is a response, or why it cannot be had.
+type reply struct {
+	message jsonrpc.Message
+	size    int
+	err     error
 }
 
 // newPeer sends with write, one message at a time, until the peer ends.
@@ -62,7 +69,7 @@ func newPeer(write func([]byte) error, notify func(jsonrpc.Message)) *Peer {
 
 // Request waits for the result. If ctx ends first, the server is told.
 func (p *Peer) Request(ctx context.Context, request Request) (jsonrpc.Result, error) {
-	w := &waiter{reply: make(chan jsonrpc.Message, 1), left: make(chan struct{})}
+	w := &waiter{reply: make(chan reply, 1), left: make(chan struct{})}
 	defer close(w.left)
 	p.mu.Lock()
 	p.lastID++
@@ -74,7 +81,7 @@ func (p *Peer) Request(ctx context.Context, request Request) (jsonrpc.Result, er
 	if err := p.send(ctx, request.message(id)); err != nil {
 		return jsonrpc.Result{}, err
 	}
-	var response jsonrpc.Message
+	var response reply
 	select {
 	case response = <-w.reply:
 	case <-ctx.Done():
@@ -86,10 +93,10 @@ func (p *Peer) Request(ctx context.Context, request Request) (jsonrpc.Result, er
 		}
 		response = <-w.reply
 	}
-	if err := request.call.Gate.pass(ctx, w.size); err != nil {
+	if err := cmp.Or(response.err, request.call.Gate.pass(ctx, response.size)); err != nil {
 		return jsonrpc.Result{}, err
 	}
-	return response.TakeResult()
+	return response.message.TakeResult()
 }
 
 // Notify sends a notification.
@@ -125,17 +132,20 @@ func (p *Peer) receive(data []byte) {
 	switch {
 	case err != nil:
 	case message.Method == "":
-		if w := p.take(string(message.ID)); w != nil {
-			w.size = len(data)
-			w.reply <- message
-			if w.size > longReply {
-				<-w.left
-			}
-		}
+		p.deliver(string(message.ID), reply{message: message, size: len(data)})
 	case message.ID != nil:
 		p.offer(declined(message))
 	case p.notify != nil:
 		p.notify(message)
+	}
+}
+
+func (p *Peer) deliver(id string, response reply) {
+	if w := p.take(id); w != nil {
+		w.reply <- response
+		if response.size > longReply {
+			<-w.left
+		}
 	}
 }
 

@@ -1,12 +1,6 @@
 package upstream
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"errors"
-	"io"
-
 	"github.com/regate/regate/internal/jsonrpc"
 	"github.com/regate/regate/internal/process"
 )
@@ -27,17 +21,7 @@ func StartStdio(spec process.Spec, maxMessageBytes int, notify func(jsonrpc.Mess
 		_, err := child.Stdin.Write(line)
 		return err
 	}, notify)
-	go func() {
-		lines := bufio.NewScanner(child.Stdout)
-		lines.Buffer(nil, maxMessageBytes)
-		for lines.Scan() {
-			peer.receive(bytes.Clone(lines.Bytes()))
-		}
-		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			peer.close(jsonrpc.ErrTooLarge)
-		}
-		peer.close(cmp.Or(lines.Err(), io.EOF))
-	}()
+	go func() { peer.close(peer.readLines(child.Stdout, maxMessageBytes)) }()
 	go func() {
 		<-peer.Closed()
 		child.Stop()

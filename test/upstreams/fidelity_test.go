@@ -192,7 +192,18 @@ func TestAServersRequestIsDeclinedAndAnOversizedAnswerRefused(t *testing.T) {
 	})
 	h.Lacks(t, w.agent.CallMCP("look", nil).OK().Body, "sampling")
 	h.Eventually(t, "the server is answered", func() bool { return strings.Contains(fmt.Sprint(w.server.Got("")), "-32601") })
-	w.agent.Call("look", h.Object{"big": true}).Refused(413, "too_large", "maxUpstreamMessageBytes")
+	refused := w.agent.Call("look", h.Object{"big": true})
+	refused.Refused(413, "too_large", "maxUpstreamMessageBytes")
+	h.Equal(t, "Retry-After", refused.Header.Get("Retry-After"), "")
+}
+
+func TestAStdioServerOutlivesAnswersThatAreTooLarge(t *testing.T) {
+	w := newWorld(t, h.Config{"limits": h.Object{"maxUpstreamMessageBytes": 10_000}})
+	w.Connection("acme", "kit", "", h.Object{"transport": "local_stdio", "transportConfig": h.Object{"templateId": "paperclip.echo-calculator-time"}})
+	for range 5 { // three crashes would stop it for a minute
+		w.agent.Call("kit__echo", h.Object{"message": strings.Repeat("x", 100_000)}).Refused(413, "too_large", "maxUpstreamMessageBytes")
+		h.Equal(t, "the next answer", w.agent.Ask("kit__echo", h.Object{"message": "small"}), "small")
+	}
 }
 
 func TestResultsOfEverySizeReachTheirOwnCallersWholeWhileOthersAreInFlight(t *testing.T) {

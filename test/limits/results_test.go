@@ -78,7 +78,7 @@ func (c caller) discard() int64 {
 		return 0
 	}
 	defer response.Body.Close()
-size, _ := io.Copy(io.Discard, response.Body)
+	size, _ := io.Copy(io.Discard, response.Body)
 	return size
 }
 

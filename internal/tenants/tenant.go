@@ -97,9 +97,9 @@ func (t *Tenant) StdioProblem(templateID string) (string, error) {
 	return t.Release.Policy.StdioProblem(data, templateID)
 }
 
-// EffectiveSettings applies both layers.
+// EffectiveSettings applies both layers. That rule reads nothing else, so the tools need no index.
 func (t *Tenant) EffectiveSettings() (engine.Settings, error) {
-	data, err := t.data()
+	data, err := t.host.shared.With(t.ID, map[string]Layers{"settings": t.Settings})
 	if err != nil {
 		return engine.Settings{}, err
 	}

@@ -129,13 +129,16 @@ func (t *streamable) Request(ctx context.Context, request Request) (result jsonr
 		result, err = t.await(ctx, *response, id, request.call)
 	}
 	finish(response, hangUp)
-	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrCrowded) {
-		if !mcp.IsModernProtocol(t.version) { // there, hanging up is the signal
-			go t.offer(cancellation(id))
-		}
-		return result, context.Cause(ctx)
+	if err == nil || ctx.Err() == nil {
+		return result, err
 	}
-	return result, err
+	if !mcp.IsModernProtocol(t.version) { // there, hanging up is the signal
+		go t.offer(cancellation(id))
+	}
+	if errors.Is(err, ErrCrowded) {
+		return result, err
+	}
+	return result, context.Cause(ctx)
 }
 
 // finish reads what is left of a stream in the background, so that its connection can be used again.

@@ -115,6 +115,7 @@ func TestAResultWaitsOnlyBehindItsOwnCompanysAndSaysSo(t *testing.T) {
 		t.Fatalf("%d results did not arrive, want 1", len(late))
 	}
 	refused(t, late[0], 504, "maxBytesInFlight")
+	h.Eventually(t, "the server is told", func() bool { return len(w.server.Got("notifications/cancelled")) == 1 })
 	h.Eventually(t, "the company has its share again", func() bool { return len(w.acme.Call("look", h.Object{"large": true}).Text()) == 8*mib })
 }
 

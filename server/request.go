@@ -78,7 +78,10 @@ func (r *request) admit(route Route) (err error) {
 	if err := r.checkQuery(route.Query); err != nil {
 		return err
 	}
-	return r.openCompany(route)
+	if err := r.openCompany(route); err != nil {
+		return err
+	}
+	return r.heedVersion(route)
 }
 
 func (r *request) openCompany(route Route) (err error) {

@@ -38,11 +38,11 @@ func Routes() []Route {
 }
 
 func (s *server) routes() []Route {
-	return slices.Concat(
+	return conditional(slices.Concat(
 		s.callRoutes(), s.mcpRoutes(), s.authZENRoutes(), s.credentialRoutes(), s.companyRoutes(), s.connectionRoutes(),
 		s.ruleRoutes(), s.approvalRoutes(), s.runtimeRoutes(), s.bridgeRoutes(), s.auditRoutes(), s.bundleRoutes(),
 		s.commandRoutes(), s.serviceRoutes(), s.signOnRoutes(), s.hookRoutes(),
-	)
+	))
 }
 
 const (

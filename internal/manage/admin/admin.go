@@ -78,6 +78,15 @@ type Request struct {
 	By *identity.Credential
 	// Company is as it stood when the request came. A change is made to its latest version instead.
 	Company *tenants.Tenant
+	// Base, if set, is the company's version that the author read. A change then overwrites nothing newer.
+	Base *int64
+
+	rehearsal *Rehearsal
+}
+
+func (in Request) at(t *tenants.Tenant) Request {
+	in.Company = t
+	return in
 }
 
 // Companies finds the company that a request is about.
@@ -90,7 +99,7 @@ type Companies struct {
 // Open loads a company that the door has found the caller may see.
 func (s *Companies) Open(ctx context.Context, by *identity.Credential, companyID string) (Request, error) {
 	t, err := s.registry.Current(ctx, companyID)
-	return Request{by, t}, err
+	return Request{By: by, Company: t}, err
 }
 
 // OpenOwner loads the company that has an object. To anyone but the operator, only their own has any.

@@ -162,7 +162,7 @@ func (s *Connections) ReviewCatalog(
 	if err != nil {
 		return Catalog{}, err
 	}
-	return s.Catalog(ctx, Request{in.By, after}, connectionID)
+	return s.Catalog(ctx, in.at(after), connectionID)
 }
 
 func (r Review) pick(entries []*company.Entry) ([]*company.Entry, error) {

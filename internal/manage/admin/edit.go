@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,7 +57,31 @@ type editFunc = func(*tenants.Tenant, *tenants.Edit) error
 
 // change returns the company as the edit leaves it.
 func (e editor) change(ctx context.Context, in Request, edit editFunc) (*tenants.Tenant, error) {
-	return e.registry.Change(ctx, in.Company.ID, in.By.Author(), edit)
+	return e.registry.Change(ctx, in.Company.ID, in.By.Author(), func(t *tenants.Tenant, written *tenants.Edit) error {
+		if err := edit(t, written); err != nil {
+			return err
+		}
+		if err := e.CheckUnchanged(ctx, in.at(t), written.Overwritten(t)...); err != nil || in.rehearsal == nil {
+			return err
+		}
+		return in.rehearsal.note(t, written)
+	})
+}
+
+// CheckUnchanged refuses if a document of one of these kinds was written after the request's Base.
+func (e editor) CheckUnchanged(ctx context.Context, in Request, kinds ...string) error {
+	if in.Base == nil {
+		return nil
+	}
+	return e.registry.CheckUnchanged(ctx, in.Company, *in.Base, kinds...)
+}
+
+// Tags lists those of an If-Match header, bare. A proxy that compresses makes a tag weak, and a shell takes its quotes.
+func Tags(ifMatch string) (tags []string) {
+	for tag := range strings.SplitSeq(ifMatch, ",") {
+		tags = append(tags, strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`))
+	}
+	return tags
 }
 
 // declare is change for what a bundle would otherwise hold.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -107,13 +106,9 @@ func mayReplace(t *tenants.Tenant, ifMatch string) error {
 			"and is read-only here; change it in the bundle's sources", t.Release.Revision)
 	}
 	current := GovernanceOf(t).ETag
-	// A proxy that compresses makes a tag weak, and a shell takes its quotes.
-	matches := func(tag string) bool {
-		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
-		return tag == "*" || `"`+tag+`"` == current
-	}
+	matches := func(tag string) bool { return tag == "*" || `"`+tag+`"` == current }
 	switch written := t.Written[company.GovernanceKind]; {
-	case ifMatch == "" || slices.ContainsFunc(strings.Split(ifMatch, ","), matches):
+	case ifMatch == "" || slices.ContainsFunc(Tags(ifMatch), matches):
 		return nil
 	case current == "":
 		return refusal.New(refusal.PreconditionFailed,

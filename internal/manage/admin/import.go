@@ -60,7 +60,7 @@ func (s *Connections) Import(ctx context.Context, in Request, request ImportRequ
 		return nil, err
 	}
 	_, err = s.declare(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
-		drafts, err = importer{s, Request{in.By, t}, request}.addAll(ctx, file, edit)
+		drafts, err = importer{s, in.at(t), request}.addAll(ctx, file, edit)
 		return err
 	})
 	return drafts, err

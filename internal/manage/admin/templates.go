@@ -154,7 +154,7 @@ func (s *Connections) changeTemplate(
 	var c *company.Connection
 	after, err := s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
 		var old *company.StdioTemplate
-		if c, old, err = storedTemplate(Request{in.By, t}, id); err != nil {
+		if c, old, err = storedTemplate(in.at(t), id); err != nil {
 			return err
 		}
 		next, templateID := *old, c.TransportConfig.TemplateID

@@ -12,12 +12,14 @@ const mostChangedFields = 50
 
 // Fields flattens a document: each value as JSON, under the name that traces give it.
 func (d *Governance) Fields() map[string]string {
-	fields := map[string]string{}
-	if d == nil {
-		return fields
-	}
-	var tree map[string]any
 	encoded, _ := json.Marshal(d) // it was decoded from JSON
+	return FieldsOf(encoded)
+}
+
+// FieldsOf is Fields for any JSON object. Anything else has none.
+func FieldsOf(encoded []byte) map[string]string {
+	fields := map[string]string{}
+	var tree map[string]any
 	_ = json.Unmarshal(encoded, &tree)
 	var flatten func(prefix string, object map[string]any)
 	flatten = func(prefix string, object map[string]any) {
@@ -25,7 +27,7 @@ func (d *Governance) Fields() map[string]string {
 			if inner, ok := value.(map[string]any); ok && len(inner) > 0 {
 				flatten(prefix+key+".", inner)
 			} else {
-				encoded, _ := json.Marshal(value)
+				encoded, _ := json.Marshal(value, json.Deterministic(true))
 				fields[prefix+key] = string(encoded)
 			}
 		}
@@ -34,16 +36,16 @@ func (d *Governance) Fields() map[string]string {
 	return fields
 }
 
-// ChangedFields names the fields that differ between two documents.
+// ChangedFields names the first of the fields that differ between two documents.
 func ChangedFields(before, after *Governance) []string {
-	changed, now := before.Fields(), after.Fields()
-	for field, value := range now {
-		if changed[field] == value {
-			delete(changed, field)
-		} else {
-			changed[field] = value
-		}
-	}
-	fields := slices.Sorted(maps.Keys(changed))
+	fields := Differing(before.Fields(), after.Fields())
 	return fields[:min(len(fields), mostChangedFields)]
+}
+
+// Differing names all the fields that differ, in order.
+func Differing(before, after map[string]string) []string {
+	changed := maps.Clone(before)
+	maps.Copy(changed, after)
+	maps.DeleteFunc(changed, func(field, _ string) bool { return before[field] == after[field] })
+	return slices.Sorted(maps.Keys(changed))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/source/agent"
@@ -115,8 +116,8 @@ func (s *server) withLink(r *request, decision *gateway.Decision, err error) err
 		return err
 	}
 	base := cmp.Or(s.Config.PublicURL, r.Scheme()+"://"+r.Request().Host)
-	link := fmt.Sprintf("%s%s%s/approvals#request-%s",
-		base, console.Prefix, url.PathEscape(r.caller.CompanyID), decision.ActionRequestID)
+	link := fmt.Sprintf("%s%s%s/%s",
+		base, console.Prefix, url.PathEscape(r.caller.CompanyID), announce.RequestPage(decision.ActionRequestID))
 	denial.Refusal = refusal.New(refusal.ApprovalRequired,
 		"%s; repeat the same call once it is approved at %s", denial.Refusal.Message, link)
 	return denial

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -26,7 +27,7 @@ func (a *app) approval() *cobra.Command {
 		}
 		route := client.Query(requestsRoute, "companyId", s.company, "status", status, "limit", "1000")
 		return get(ctx, s, route, func(found map[string][]approvals.Request) {
-			const headings = "ID\tSTATUS\tAGENT\tTOOL\tEXPIRES\tARGUMENTS"
+			const headings = "ID\tSTATUS\tAGENT\tTOOL\tEXPIRES\tNOTES\tARGUMENTS"
 			table(found["actionRequests"], "No call is waiting.", headings, requestRow)
 		})
 	}
@@ -38,8 +39,9 @@ func (a *app) approval() *cobra.Command {
 	noBody := func([]string) (any, error) { return nil, nil }
 	return group("approval", "Approve and reject calls", queue,
 		a.onRequest("show ID", "Show a call's arguments, exactly as they will run", http.MethodGet, "", noBody),
-		a.onRequest("approve ID [REASON]", "Let a call run once", http.MethodPost, "/approve", withReason),
-		a.onRequest("reject ID [REASON]", "Refuse a call, or take back an approval that was not used",
+		a.onRequest("approve ID [REASON]", "Let a call run once, or add your vote to its quorum",
+			http.MethodPost, "/approve", withReason),
+		a.onRequest("reject ID [REASON]", "Refuse a call or take back its unused approval, and tell the agent why",
 			http.MethodPost, "/reject", withReason),
 		a.onRequest("extend ID [DURATION]", "Give a request more time: an hour, or such as 30m",
 			http.MethodPost, "/extend", extension),
@@ -73,6 +75,11 @@ func (a *app) onRequest(use, short, method, route string, body func(args []strin
 func printRequest(r approvals.Request) {
 	say("%s: %s calls %s (%s)\nwhy:     %s\nexpires: %s",
 		r.Status, r.AgentID, r.Tool, r.RiskLevel, r.Reason, cell(r.ExpiresAt))
+	if earlier := r.RejectedBefore; earlier != nil {
+		say("before:  rejected (%d in all), last by %s at %s %s",
+			earlier.Count, earlier.By, cell(earlier.At), earlier.Note)
+	}
+	printVotes(r)
 	if r.ResolvedBy != "" {
 		say("by:      %s at %s %s", r.ResolvedBy, cell(r.ResolvedAt), r.Note)
 	}
@@ -85,6 +92,20 @@ func printRequest(r approvals.Request) {
 	arguments := r.SignedArguments.Clone()
 	_ = arguments.Indent(jsontext.WithIndent("  ")) // on failure it stays on one line
 	fmt.Println(plainLines(string(arguments)))
+}
+
+// printVotes prints nothing where one person is enough, whom the resolution names.
+func printVotes(r approvals.Request) {
+	if len(r.Needs) == 0 {
+		return
+	}
+	for _, need := range r.Needs {
+		say("needs:   %d of %s for %s, and has %d",
+			need.Quorum, cmp.Or(strings.Join(need.Approvers, " or "), "anyone"), need.Policy, need.Quorum-need.Missing)
+	}
+	for _, vote := range r.Votes {
+		say("vote:    %s at %s %s", vote.By, cell(vote.At), vote.Note)
+	}
 }
 
 func (a *app) promote() *cobra.Command {
@@ -125,5 +146,12 @@ func requestRow(r approvals.Request) []any {
 	if len(arguments) > 60 || r.SignedMeta != nil {
 		arguments = fmt.Sprintf("%.50s… (see `regate approval show`)", arguments)
 	}
-	return []any{r.ID, r.Status, r.AgentID, r.Tool, r.ExpiresAt, arguments}
+	var notes []string
+	for _, need := range r.Needs {
+		notes = append(notes, fmt.Sprintf("%d/%d for %s", need.Quorum-need.Missing, need.Quorum, need.Policy))
+	}
+	if r.RejectedBefore != nil {
+		notes = append(notes, "rejected before")
+	}
+	return []any{r.ID, r.Status, r.AgentID, r.Tool, r.ExpiresAt, notes, arguments}
 }

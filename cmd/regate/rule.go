@@ -63,7 +63,7 @@ func (a *app) rule() *cobra.Command {
 type ruleFlags struct {
 	selectors       map[string]*[]string
 	equals, matches []string
-	limit           int
+	limit, quorum   int
 	window          time.Duration
 	config          company.Config
 	trust           trustFlags
@@ -89,7 +89,7 @@ func (f *trustFlags) terms() admin.TrustTerms {
 }
 
 func (a *app) addRule(use, short, example string) *cobra.Command {
-	f := &ruleFlags{selectors: map[string]*[]string{}}
+	f := &ruleFlags{selectors: map[string]*[]string{}, quorum: 1}
 	trusts := strings.HasPrefix(use, "trust")
 	c := a.inCompany(use, short, example, func(ctx context.Context, s session, args []string) error {
 		spec, err := f.spec(ctx, s)
@@ -131,6 +131,9 @@ func (a *app) addRule(use, short, example string) *cobra.Command {
 		"for rate_limit: count each agent, application, connection or tool apart")
 	flags.StringVar(&f.config.Counter, "counter", "",
 		"for rate_limit: a `name` under which several limits count together")
+	flags.StringSliceVar(&f.config.Approvers, "approvers", nil,
+		"for require_approval: only people in these `groups` may approve")
+	flags.IntVar(&f.quorum, "quorum", 1, "for require_approval: how many people must approve")
 	return c
 }
 
@@ -148,6 +151,9 @@ func (f *ruleFlags) spec(ctx context.Context, s session) (spec company.PolicySpe
 	spec.Config.WindowSeconds = int(f.window.Seconds())
 	if f.limit != 0 {
 		spec.Config.Limit = &f.limit
+	}
+	if f.quorum != 1 {
+		spec.Config.Quorum = &f.quorum
 	}
 	if err := readFields(f.equals, &spec.Conditions.Arguments.FieldEquals); err != nil {
 		return spec, fmt.Errorf("--equals: %w", err)

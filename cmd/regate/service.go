@@ -21,6 +21,7 @@ import (
 	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/internal/auth/credentials"
+	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/call/links"
@@ -40,6 +41,7 @@ import (
 	"github.com/regate/regate/internal/storage/datadir"
 	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/server"
+	"github.com/regate/regate/server/console"
 )
 
 // How long start-up waits for the bundle's source, before serving without it.
@@ -113,7 +115,9 @@ func (s *service) start(
 	if err != nil {
 		return err
 	}
-	options, err := s.assemble(draining, settings, folder)
+	address, _ := listener.Addr().(*net.TCPAddr)
+	url := urlOf(*address, settings)
+	options, err := s.assemble(draining, settings, folder, url)
 	if err != nil {
 		return err
 	}
@@ -125,8 +129,7 @@ func (s *service) start(
 	if err := keepLog(draining, &options, &s.jobs); err != nil {
 		return err
 	}
-	address, _ := listener.Addr().(*net.TCPAddr)
-	if err := folder.SetAddress(urlOf(*address, settings)); err != nil {
+	if err := folder.SetAddress(url); err != nil {
 		return err
 	}
 	options.Loopback = address.IP.IsLoopback()
@@ -135,12 +138,12 @@ func (s *service) start(
 		listener = tls.NewListener(listener, secure)
 	}
 	go func() { s.failed <- s.http.Serve(listener) }()
-	s.logger.Info().Str("url", urlOf(*address, settings)).Str("dataDir", settings.DataDir).Msg("serving")
+	s.logger.Info().Str("url", url).Str("dataDir", settings.DataDir).Msg("serving")
 	return nil
 }
 
 func (s *service) assemble(
-	draining context.Context, settings config.Config, folder datadir.Folder,
+	draining context.Context, settings config.Config, folder datadir.Folder, url string,
 ) (options server.Options, err error) {
 	settings.StdioTemplates = fixtures.Templates(settings.StdioTemplates)
 	host, err := tenants.NewHost(settings, sandbox.ConfinesFiles())
@@ -176,7 +179,9 @@ func (s *service) assemble(
 	if err != nil {
 		return options, err
 	}
-	upstreams := connections.New(settings, db, registry, vault, records, s.logger)
+	outbox := announce.NewOutbox(db, records, s.logger)
+	upstreams := connections.New(settings, db, registry, vault, outbox, s.logger)
+	s.jobs.Go(func() { outbox.Run(draining, cmp.Or(settings.PublicURL, url)+console.Prefix, upstreams.Deliver) })
 	requests := &approvals.Store{Vault: vault}
 	keeper.Poll(draining, &s.jobs, firstPollWait)
 	sweeping := rates.Sweep(draining, db)
@@ -190,7 +195,7 @@ func (s *service) assemble(
 			tenants.AgentSource:  agent.Source{Files: finder},
 			tenants.ServerSource: mcpserver.Source{Connections: upstreams, Files: finder},
 		},
-		Secrets: upstreams, Webhooks: upstreams, Links: links.Store{DB: db, Vault: vault},
+		Secrets: upstreams, Outbox: outbox, Links: links.Store{DB: db, Vault: vault},
 		Settings: settings, Logger: s.logger, Draining: draining,
 	}
 	return server.Options{

@@ -56,7 +56,7 @@ func TestACallThatIsNotApprovedInTimeIsDeniedWithItsLink(t *testing.T) {
 	w.onShell("releases", "require_approval", "^release", h.Object{})
 	result := w.hook(w.shell("release"), "--time-limit", "20s").Run(t)
 	request := w.last().Str("details.actionRequestId")
-	denied(t, result, "approval_required", *w.URL+"/console/acme/approvals#request-"+request)
+	denied(t, result, "approval_required", *w.URL+"/console/acme/approvals?id="+request)
 	queue := stage.SignIn(t, w.Issue("acme", "admin")).Open("/console/acme/approvals")
 	h.Contains(t, queue.Body, `id="request-`+request)
 

@@ -23,12 +23,14 @@ func (s *Service) SignedOn(ctx context.Context, company string) (map[string]iden
 	return agents, err
 }
 
-// EverNamed returns each group that any JWT of a company's has named.
+// EverNamed returns each group that any JWT of a company's agents has named.
 func (s *Service) EverNamed(ctx context.Context, company string) (identity.Groups, error) {
 	accepted, err := s.List(ctx, company, identity.JWT)
 	var names []string
 	for _, credential := range accepted {
-		names = append(names, credential.Groups.Names()...)
+		if credential.Role == identity.Agent {
+			names = append(names, credential.Groups.Names()...)
+		}
 	}
 	return identity.GroupsOf(names...), err
 }

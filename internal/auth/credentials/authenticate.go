@@ -82,22 +82,48 @@ func (s *Service) Recall(ctx context.Context, token string) (*identity.Credentia
 
 // Confirm reads a credential again.
 func (s *Service) Confirm(ctx context.Context, credential *identity.Credential) (*identity.Credential, error) {
-	if !isRevocable(credential) {
-		return credential, credential.Usable()
-	}
-	return s.load(ctx, s.db, credential.Hash)
+	return s.confirm(ctx, s.db, credential)
 }
 
-// Recheck is Confirm inside a commit. It reads only if the company has revoked something since.
+// CheckInCommit is Confirm for a change that must not land after its author's credential has ended.
+func (s *Service) CheckInCommit(tx *store.Tx, credential *identity.Credential) error {
+	_, err := s.confirm(context.Background(), tx, credential)
+	return err
+}
+
+func (s *Service) confirm(
+	ctx context.Context, from store.Reader, credential *identity.Credential,
+) (*identity.Credential, error) {
+	switch {
+	case credential.Role == identity.Operator:
+		return credential, credential.Usable()
+	case credential.Kind == identity.JWT:
+		return credential, s.confirmJWT(ctx, from, credential)
+	}
+	return s.load(ctx, from, credential.Hash)
+}
+
+// Recheck is Confirm inside a call's commit. It reads only if the company has revoked something since.
 func (s *Service) Recheck(tx *store.Tx, company store.Company, credential *identity.Credential) error {
-	if !isRevocable(credential) || credential.Epoch == company.Epoch && credential.RevokedAt.IsZero() {
+	if s.isUnrevoked(credential, company) {
 		return nil
 	}
-	_, err := s.load(context.Background(), tx, credential.Hash)
+	err := s.CheckInCommit(tx, credential)
 	if refusal.Is(err, refusal.Unauthenticated) {
 		return audit.ErrStale
 	}
 	return err
+}
+
+func (s *Service) isUnrevoked(c *identity.Credential, company store.Company) bool {
+	if c.Role == identity.Operator {
+		return true
+	}
+	if c.Kind != identity.JWT {
+		return c.Epoch == company.Epoch && c.RevokedAt.IsZero()
+	}
+	stored, isKnown := s.known.GetIfPresent(c.ID)
+	return isKnown && stored.Epoch == company.Epoch && checkSignedSince(c, stored) == nil
 }
 
 func (s *Service) load(ctx context.Context, from store.Reader, hashed string) (*identity.Credential, error) {
@@ -111,10 +137,6 @@ func (s *Service) load(ctx context.Context, from store.Reader, hashed string) (*
 	}
 	s.known.Set(hashed, found[0])
 	return found[0], found[0].Usable()
-}
-
-func isRevocable(c *identity.Credential) bool {
-	return c.Role != identity.Operator && c.Kind != identity.JWT
 }
 
 func find(ctx context.Context, from store.Reader, where string, args ...any) ([]*identity.Credential, error) {

@@ -20,6 +20,7 @@ import (
 const (
 	defaultSessionSeconds = 3600
 	longestSessionSeconds = 30 * 24 * 3600
+	mostGroups            = 200
 )
 
 // TokenRequest asks for a lasting token.
@@ -29,6 +30,9 @@ type TokenRequest struct {
 	CompanyID string        `json:"companyId,omitempty"`
 	AgentID   string        `json:"agentId,omitempty"`
 	ProjectID string        `json:"projectId,omitempty"`
+	// Groups are a person's, for the policies that name their approvers.
+	Groups    []string  `json:"groups,omitempty"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
 // SessionRequest asks for an agent's token that lasts for one run.
@@ -54,7 +58,8 @@ func (s *Service) IssueToken(by *identity.Credential, request TokenRequest) (Iss
 		Kind: identity.Token, Role: request.Role, Name: cmp.Or(request.Name, request.AgentID, string(request.Role)),
 		Actor: identity.Actor{CompanyID: company, AgentID: request.AgentID, ProjectID: request.ProjectID},
 	}
-	if err := checkToken(token); err != nil {
+	token.Groups, token.ExpiresAt = identity.GroupsOf(request.Groups...), request.ExpiresAt.UTC()
+	if err := cmp.Or(checkToken(token), checkTerms(request)); err != nil {
 		return Issued{}, err
 	}
 	return s.issue(by, token)
@@ -72,6 +77,24 @@ func checkToken(token identity.Credential) error {
 		return invalid(message, token.Role)
 	case problem != "" && token.Name != token.AgentID:
 		return invalid("name %s %s", strict.Quote(token.Name), problem)
+	}
+	return nil
+}
+
+func checkTerms(request TokenRequest) error {
+	if end := request.ExpiresAt; !end.IsZero() && !end.After(time.Now()) {
+		return invalid("expiresAt is %s, which is past", end.Format(time.RFC3339))
+	}
+	switch {
+	case len(request.Groups) > mostGroups:
+		return invalid("groups has %d names; a token can have %d", len(request.Groups), mostGroups)
+	case len(request.Groups) > 0 && !slices.Contains(identity.Approve, request.Role):
+		return invalid("groups are for a role that approves; an agent's come from the governance document")
+	}
+	for _, group := range request.Groups {
+		if problem := identity.NameProblem(group); problem != "" {
+			return invalid("the group %s %s", strict.Quote(group), problem)
+		}
 	}
 	return nil
 }
@@ -100,7 +123,7 @@ func (s *Service) OpenSession(by *identity.Credential, request SessionRequest) (
 	session := identity.Credential{Kind: identity.Session, Role: identity.Agent, Name: actor.AgentID, Actor: actor}
 	session.RunID = cmp.Or(request.RunID, audit.NewID())
 	session.ExpiresAt = time.Now().UTC().Add(time.Duration(seconds) * time.Second)
-	if by.Kind == identity.JWT && by.ExpiresAt.Before(session.ExpiresAt) {
+	if !by.ExpiresAt.IsZero() && by.ExpiresAt.Before(session.ExpiresAt) {
 		session.ExpiresAt = by.ExpiresAt
 	}
 	if by.Role == identity.Agent {
@@ -137,10 +160,8 @@ func (s *Service) issue(by *identity.Credential, c identity.Credential) (Issued,
 	issued.Secret = NewSecret()
 	return issued, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
 		// Otherwise a token could outlive its revocation through what it issued meanwhile.
-		if isRevocable(by) {
-			if _, err := s.load(context.Background(), tx, by.Hash); err != nil {
-				return nil, err
-			}
+		if err := s.CheckInCommit(tx, by); err != nil {
+			return nil, err
 		}
 		if err := errors.Join(insert(&c, tx, c.CompanyID, hash(issued.Secret)), noteGroups(&c, tx)); err != nil {
 			return nil, err

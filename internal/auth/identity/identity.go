@@ -55,7 +55,7 @@ type Actor struct {
 	RunID     string `json:"runId,omitempty"`
 	RoutineID string `json:"routineId,omitempty"`
 	IssueID   string `json:"issueId,omitempty"`
-	// Groups come only from a JWT. The policy adds those that list the agent.
+	// An agent's Groups come only from a JWT, and the policy adds those that list it. A person's token may have some.
 	Groups Groups `json:"groups,omitzero"`
 }
 
@@ -88,6 +88,8 @@ type Credential struct {
 	// Epoch is the company's when this was read. If that has moved on, it may be revoked.
 	Epoch int64  `json:"-"`
 	Hash  string `json:"-"`
+	// SignedAt is when the provider issued a JWT.
+	SignedAt time.Time `json:"-"`
 }
 
 // Author names the holder in documents' history and in the log.
@@ -172,5 +174,6 @@ func Expired(kind Kind, at time.Time) error {
 		const message = "this JWT expired at %s; sign in again"
 		return refusal.New(refusal.Unauthenticated, message, at.UTC().Format(time.RFC3339))
 	}
-	return refusal.New(refusal.Unauthenticated, "this %s expired at %s; start a new one", kind, at.Format(time.RFC3339))
+	advice := map[Kind]string{Token: "ask an admin for a new one", Session: "start a new one"}[kind]
+	return refusal.New(refusal.Unauthenticated, "this %s expired at %s; %s", kind, at.Format(time.RFC3339), advice)
 }

@@ -41,13 +41,19 @@ func (s *Service) read(ctx context.Context, token *oidc.IDToken, as use) (holder
 		return holder, refusal.New(refusal.Forbidden, "the JWT has no claim \"sub\"; have the provider add it")
 	}
 	named := s.settings.Claims
-	name, _ := all.name("name", named.Name) // it is only shown
+	name, _ := all.name("name", named.Name) // without one, the subject will do
 	holder = identity.Credential{IssuedBy: s.settings.Issuer, Subject: token.Subject, Name: cmp.Or(name, token.Subject)}
 	if holder.Role, err = s.role(all, as); err != nil || holder.Role == identity.Operator {
 		return holder, err
 	}
-	if holder.CompanyID, err = s.company(ctx, all); err != nil || holder.Role != identity.Agent {
+	if holder.CompanyID, err = s.company(ctx, all); err != nil {
 		return holder, err
+	}
+	if holder.Role != identity.Agent {
+		if groups, err := all.groups(named.Groups); err == nil { // a person's groups only grant, so none is safe
+			holder.Groups = groups
+		}
+		return holder, nil
 	}
 	if holder.AgentID, err = all.name("agent", named.Agent); err != nil || named.Groups == "" {
 		return holder, err

@@ -112,7 +112,7 @@ func (s *Service) accept(ctx context.Context, token string, as use) (*identity.C
 	if err != nil {
 		return nil, err
 	}
-	return s.identities.Accept(ctx, said, verified.Expiry)
+	return s.identities.Accept(ctx, said, verified.IssuedAt, verified.Expiry)
 }
 
 func (s *Service) verify(ctx context.Context, token string, as use) (*oidc.IDToken, error) {

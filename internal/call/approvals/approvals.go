@@ -14,6 +14,7 @@ import (
 
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/storage/secrets"
 	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/internal/wire/refusal"
@@ -69,6 +70,12 @@ type Request struct {
 	ResolvedByUserID string    `json:"resolvedByUserId,omitempty"`
 	ResolvedBy       string    `json:"resolvedBy,omitempty"`
 	Note             string    `json:"note,omitempty"`
+	// Needs are those of the policies that ask for more than any one person.
+	Needs []engine.Need `json:"needs,omitempty"`
+	Votes []Vote        `json:"votes,omitempty"`
+	// Owner was the agent's when it made the call.
+	Owner          string     `json:"owner,omitempty"`
+	RejectedBefore *Rejection `json:"rejectedBefore,omitzero"`
 	// InvocationID is the decision under which it ran.
 	InvocationID string `json:"invocationId,omitempty"`
 }
@@ -100,7 +107,7 @@ func find(ctx context.Context, from store.Reader, where string, args ...any) ([]
 		}
 		r := requests[i]
 		r.StoredStatus = r.Status
-		if (r.Status == Pending || r.Status == Approved) && !time.Now().Before(r.ExpiresAt) {
+		if r.IsOpen() && !time.Now().Before(r.ExpiresAt) {
 			r.Status = Expired
 		}
 	}

@@ -30,7 +30,9 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		}
 		switch {
 		case d.opens != nil:
-			return g.openRequest(ctx, tx, d.opens)
+			return g.openRequest(ctx, tx, d)
+		case request.runs && d.isRequestOutdated():
+			return g.reviseRequest(ctx, tx, d)
 		case d.Allowed && request.runs:
 			return g.consume(ctx, tx, d)
 		}
@@ -59,13 +61,16 @@ func (r *Request) checkWindows(ctx context.Context, from store.Reader, d *Decisi
 	return nil
 }
 
-func (g *Gateway) openRequest(ctx context.Context, tx *store.Tx, request *approvals.Request) error {
-	if twin, err := approvals.Open(ctx, tx, request.Call); err != nil {
+func (g *Gateway) openRequest(ctx context.Context, tx *store.Tx, d *Decision) error {
+	if twin, err := approvals.Open(ctx, tx, d.opens.Call); err != nil {
 		return err
 	} else if twin != nil {
 		return audit.ErrStale
 	}
-	return g.Approvals.Create(tx, request)
+	if err := g.Approvals.Create(tx, d.opens); err != nil {
+		return err
+	}
+	return g.announce(tx, d.tenant, d.opens)
 }
 
 // consume checks before it writes, because a stale decision does not undo the transaction that it shares.

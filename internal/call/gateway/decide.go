@@ -42,7 +42,11 @@ type Decision struct {
 	verdict engine.Verdict
 	runner  source.Runner
 	secrets redact.Secrets
-	opens   *approvals.Request
+	// A call that needs approval has found a request, or opens one. That may follow a rejection.
+	found, opens *approvals.Request
+	rejection    *approvals.Rejection
+	// recordedMessage is Message without the secrets that it may quote.
+	recordedMessage string
 }
 
 func shortName(name string) string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/call/links"
 	"github.com/regate/regate/internal/call/redact"
@@ -39,7 +40,7 @@ type Gateway struct {
 	// Sources has each kind of tool, by the name that tenants.Facts gives it.
 	Sources   map[string]source.Source
 	Secrets   Secrets
-	Webhooks  Webhooks
+	Outbox    *announce.Outbox
 	Approvals *approvals.Store
 	Links     links.Store
 	Settings  config.Config
@@ -52,11 +53,6 @@ type Gateway struct {
 // Secrets gives what must be redacted from a company's results and records.
 type Secrets interface {
 	Secrets(context.Context, *tenants.Tenant) (redact.Secrets, error)
-}
-
-// Webhooks tells a company of an event.
-type Webhooks interface {
-	Announce(t *tenants.Tenant, event string, data map[string]any)
 }
 
 // Request is a call as a door received it.

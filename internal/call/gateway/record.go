@@ -94,6 +94,7 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (aud
 		d.secrets = secrets
 	} else {
 		record.noteRefusal(d, secrets)
+		d.recordedMessage = record.Message
 	}
 	record.noteArguments(d, secrets)
 	action := audit.CallDenied
@@ -106,7 +107,6 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (aud
 		record.Outcome = "denied"
 	case d.ActionRequestID == "":
 		g.prepareRequest(d, request.Caller.ID)
-		d.opens.Reason = record.Message // it is stored in the clear
 		action, record.Outcome = audit.ApprovalRequested, "pending"
 	default: // the request that an earlier call opened is still waiting
 		record.Outcome = "pending"

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	approvalRejected = "tool_gateway.approval_rejected"
 	longestNote      = 2000
 	longestExtension = 30 * 24 * time.Hour
 )
@@ -31,15 +32,6 @@ type Approvals struct {
 	log        *audit.Log
 	identities *credentials.Service
 	upstreams  *connections.Service
-}
-
-func (s *Approvals) refuseOwnCall(ctx context.Context, by *identity.Credential, request *approvals.Request) error {
-	own, err := s.identities.IsHolder(ctx, by, request.RequestedBy)
-	if own {
-		return refusal.New(refusal.Forbidden,
-			"the holder of this token made the call, and nobody approves their own; another admin or approver must")
-	}
-	return err
 }
 
 // Get returns an action request with its arguments. A company, if one is named, must be the request's.
@@ -69,25 +61,14 @@ type Resolution struct {
 // Resolver is Approve, Reject or Extend.
 type Resolver func(ctx context.Context, by *identity.Credential, id string, r Resolution) (*approvals.Request, error)
 
-// Approve lets the call run once, until the request expires.
-func (s *Approvals) Approve(
-	ctx context.Context, by *identity.Credential, id string, resolution Resolution,
-) (*approvals.Request, error) {
-	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_granted", func(r *approvals.Request) error {
-		if err := s.refuseOwnCall(ctx, by, r); err != nil {
-			return err
-		}
-		return setStatus(r, approvals.Approved, by, resolution.Reason)
-	})
-}
-
-// Reject also takes back an approval that has not been used.
+// Reject also takes back an approval that has not been used. The agent is told the reason.
 func (s *Approvals) Reject(
 	ctx context.Context, by *identity.Credential, id string, resolution Resolution,
 ) (*approvals.Request, error) {
-	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_rejected", func(r *approvals.Request) error {
+	reject := func(_ *tenants.Tenant, r *approvals.Request) error {
 		return setStatus(r, approvals.Rejected, by, resolution.Reason)
-	})
+	}
+	return s.resolve(ctx, by, id, resolution, approvalRejected, reject)
 }
 
 func setStatus(r *approvals.Request, status string, by *identity.Credential, note string) error {
@@ -103,7 +84,7 @@ func setStatus(r *approvals.Request, status string, by *identity.Credential, not
 func (s *Approvals) Extend(
 	ctx context.Context, by *identity.Credential, id string, resolution Resolution,
 ) (*approvals.Request, error) {
-	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_extended", func(r *approvals.Request) error {
+	extend := func(_ *tenants.Tenant, r *approvals.Request) error {
 		until := resolution.ExpiresAt.UTC()
 		if until.IsZero() {
 			until = r.ExpiresAt.Add(time.Duration(min(cmp.Or(resolution.Seconds, 3600), 1<<32)) * time.Second)
@@ -115,13 +96,14 @@ func (s *Approvals) Extend(
 		}
 		r.ExpiresAt = until
 		return nil
-	})
+	}
+	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_extended", extend)
 }
 
 // resolve changes a request that is open, as it stands in the transaction.
 func (s *Approvals) resolve(
 	ctx context.Context, by *identity.Credential, id string, resolution Resolution, action string,
-	change func(*approvals.Request) error,
+	change func(*tenants.Tenant, *approvals.Request) error,
 ) (*approvals.Request, error) {
 	if len(resolution.Reason) > longestNote {
 		return nil, refusal.New(refusal.InvalidRequest, "reason is longer than %d bytes", longestNote)
@@ -130,9 +112,16 @@ func (s *Approvals) resolve(
 	if err != nil {
 		return nil, err
 	}
+	t, err := s.registry.Current(ctx, shown.CompanyID)
+	if err != nil {
+		return nil, err
+	}
 	var request *approvals.Request
 	err = s.log.Change(shown.CompanyID, func(tx *store.Tx) (_ []audit.Event, err error) {
-		if request, err = approvals.Find(ctx, tx, id); err != nil {
+		if request, err = approvals.Find(ctx, tx, id); request == nil {
+			return nil, cmp.Or(err, approvals.NoSuchRequest(id))
+		}
+		if err := s.identities.CheckInCommit(tx, by); err != nil {
 			return nil, err
 		}
 		if request.Status == approvals.Expired {
@@ -140,10 +129,10 @@ func (s *Approvals) resolve(
 				"the action request expired at %s, and nothing ran; the agent must call again",
 				request.ExpiresAt.Format(time.RFC3339))
 		}
-		if request.Status != approvals.Pending && request.Status != approvals.Approved {
+		if !request.IsOpen() {
 			return nil, refusal.New(refusal.Conflict, "the action request is %s already", request.Status)
 		}
-		if err := change(request); err != nil {
+		if err := change(t, request); err != nil {
 			return nil, err
 		}
 		event := audit.NewEvent(request.CompanyID, action, map[string]any{
@@ -153,6 +142,8 @@ func (s *Approvals) resolve(
 			"argumentsHash":   request.ArgumentsHash,
 			"expiresAt":       request.ExpiresAt,
 			"reason":          resolution.Reason,
+			"status":          request.Status,
+			"needs":           request.Needs,
 		})
 		event.AgentID, event.RunID, event.Tool = request.AgentID, request.RunID, request.Tool
 		return []audit.Event{event}, s.requests.Save(tx, *request)
@@ -209,6 +200,7 @@ type TrustTerms struct {
 }
 
 // Promote turns an approval into a trust rule for the same agent, project, tool definition and arguments.
+// If the request has one that is in force, that is the answer.
 func (s *Approvals) Promote(
 	ctx context.Context, in Request, requestID string, terms TrustTerms,
 ) (*company.Policy, error) {
@@ -220,7 +212,7 @@ func (s *Approvals) Promote(
 		return nil, refusal.New(refusal.Conflict,
 			"the action request is %s; only an approved one can become a trust rule", request.Status)
 	}
-	if err := s.refuseOwnCall(ctx, in.By, request); err != nil {
+	if err := s.checkPromotion(ctx, in, request); err != nil {
 		return nil, err
 	}
 	scope := map[string][]string{"agentId": {request.AgentID}, "catalogEntryId": {request.CatalogEntryID}}

@@ -113,6 +113,9 @@ func (s *Rules) addTrustRule(
 	rule.CreatedBy = in.By.Author()
 	spec.PolicyType, spec.Config.TrustRule = cmp.Or(spec.PolicyType, company.Trust), rule
 	_, err = s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) error {
+		if saved = promotedFrom(t, rule.SourceActionRequestID); saved != nil {
+			return checkSameTerms(saved, rule)
+		}
 		var found company.Problems
 		saved = &company.Policy{Meta: company.NewMeta(t.ID), PolicySpec: spec}
 		checkPolicy(t, saved, &found)

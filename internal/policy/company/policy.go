@@ -26,6 +26,7 @@ const (
 
 const (
 	defaultPriority = 100
+	largestQuorum   = 20
 	yearSeconds     = 366 * 24 * 3600
 )
 
@@ -98,6 +99,9 @@ type Config struct {
 
 	ExpiresInSeconds    int  `json:"expiresInSeconds,omitzero"`
 	ApprovalWaitSeconds *int `json:"approvalWaitSeconds,omitzero"`
+	// Quorum is how many people must approve. Each must be in one of the Approvers, if those name groups.
+	Approvers []string `json:"approvers,omitzero"`
+	Quorum    *int     `json:"quorum,omitzero"`
 
 	TrustRule *TrustRule `json:"trustRule,omitzero"`
 }
@@ -227,9 +231,17 @@ func (c Config) check(found *Problems, policyType string) {
 	hasApprovalTerms := c.ExpiresInSeconds != 0 || c.ApprovalWaitSeconds != nil
 	only(hasRateTerms, "limit, windowSeconds, keyBy and counter", RateLimit)
 	only(hasApprovalTerms, "expiresInSeconds and approvalWaitSeconds", RequireApproval)
+	only(c.Approvers != nil || c.Quorum != nil, "approvers and quorum", RequireApproval)
 	only(c.TrustRule != nil, "trustRule and its terms", Trust)
 	found.Between("config.expiresInSeconds", c.ExpiresInSeconds, 0, yearSeconds)
 	found.Between("config.approvalWaitSeconds", *cmp.Or(c.ApprovalWaitSeconds, new(0)), 0, 3600)
+	found.Between("config.quorum", *cmp.Or(c.Quorum, new(1)), 1, largestQuorum)
+	if c.Approvers != nil && len(c.Approvers) == 0 {
+		found.Add("config.approvers", "is empty; name a group, or remove it to let every approver count")
+	}
+	for _, group := range c.Approvers {
+		found.Name("config.approvers", group)
+	}
 	if policyType != RateLimit {
 		return
 	}

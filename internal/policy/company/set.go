@@ -115,6 +115,9 @@ func (s *Toolset) IsEmpty() bool {
 	return len(s.Connections)+len(s.Profiles)+len(s.Policies)+len(s.TrustRules)+len(s.Templates) == 0
 }
 
+// HasWebhook reports whether the company wants announcements.
+func (s *Toolset) HasWebhook() bool { return s.Webhooks[""] != nil }
+
 // Oldest lists objects in the order in which they were made.
 func Oldest[T interface{ meta() Meta }](objects map[string]T) []T {
 	return slices.SortedFunc(maps.Values(objects), func(a, b T) int {

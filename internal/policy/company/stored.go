@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +18,8 @@ const (
 	SuspensionsKind      = "suspensions"
 	PinsKind             = "pins"
 	PermitsKind          = "permits"
+	RosterKind           = "roster"
+	PurgeKind            = "purge"
 )
 
 // Stored is a company's documents at one version. It is shared, so nobody may change it.
@@ -28,6 +31,7 @@ type Stored struct {
 	Governance *Governance
 	Settings   Layers
 	Suspended  map[string]bool
+	Roster     Roster
 	Pins       map[string]Pin // by the path as it is written
 	Permits    []Permit
 	Toolset    Toolset
@@ -62,6 +66,9 @@ type Permit struct {
 
 // After returns the state after some documents were written.
 func (s Stored) After(documents []Revision, version int64) (Stored, error) {
+	if slices.ContainsFunc(documents, func(d Revision) bool { return d.Kind == PurgeKind }) {
+		s = Stored{} // the purge deleted all that came before it
+	}
 	s.Version, s.Written = version, maps.Collect(maps.All(s.Written))
 	tools := Builder{Set: s.Toolset}
 	for _, document := range documents {
@@ -91,6 +98,10 @@ func (s *Stored) apply(kind, body string) error {
 		return replace(&s.Settings.Company, body)
 	case SuspensionsKind:
 		return replace(&s.Suspended, body)
+	case RosterKind:
+		return replace(&s.Roster, body)
+	case PurgeKind:
+		return nil
 	case PinsKind:
 		return replace(&s.Pins, body)
 	case PermitsKind:

@@ -31,11 +31,13 @@ const (
 	bindingRule  = "data.regate.binding.problem"
 	baselineRule = "data.regate.files.baseline"
 	settingsRule = "data.regate.settings.effective"
+	ballotRule   = "data.regate.quorum.ballot"
+	recountRule  = "data.regate.quorum.recount"
 )
 
 var askedRules = []string{
 	standingRule, boundRule, givenRule, toolRule, groupsRule, stdioRule, verdictRule,
-	bindingRule, baselineRule, settingsRule,
+	bindingRule, baselineRule, settingsRule, ballotRule, recountRule,
 }
 
 var (

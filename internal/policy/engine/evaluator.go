@@ -13,6 +13,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
+	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/policies"
 )
 
@@ -88,8 +89,14 @@ func (e *Evaluator) eval(
 }
 
 // ask is eval for the questions that are not asked on every call.
-func ask[Answer any](e *Evaluator, rule string, input map[string]any) (answer Answer, err error) {
-	input["actor"] = map[string]string{"companyId": e.company}
+func ask[Answer any](e *Evaluator, rule string, input map[string]any) (Answer, error) {
+	return askAs[Answer](e, identity.Actor{}, rule, input)
+}
+
+func askAs[Answer any](e *Evaluator, actor identity.Actor, rule string, input map[string]any) (Answer, error) {
+	var answer Answer
+	actor.CompanyID = e.company
+	input["actor"] = actor
 	value, err := toValue(input)
 	if err != nil {
 		return answer, err

@@ -97,6 +97,11 @@ type Approval struct {
 	OtherProject  bool      `json:"otherProject,omitzero"`
 	OtherMeta     bool      `json:"otherMeta,omitzero"`
 	Pending       int       `json:"pending,omitzero"`
+	Votes         []Voter   `json:"votes,omitempty"`
+	// RejectedBefore is about an earlier request for the same call.
+	RejectedBefore bool `json:"rejectedBefore,omitzero"`
+	// Note is that of this request's rejection, or else of the earlier one's.
+	Note string `json:"note,omitempty"`
 }
 
 // Runtime is why a stdio server cannot be given a process now.

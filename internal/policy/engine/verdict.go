@@ -29,8 +29,9 @@ type Needs struct {
 	Slots      []RateSlot `json:"slots"`
 	ApprovalID string     `json:"approvalId"`
 	Terms      struct {
-		ExpiresInSeconds int  `json:"expiresInSeconds"`
-		WaitSeconds      *int `json:"waitSeconds"`
+		ExpiresInSeconds int    `json:"expiresInSeconds"`
+		WaitSeconds      *int   `json:"waitSeconds"`
+		Needs            []Need `json:"needs"`
 	} `json:"terms"`
 }
 

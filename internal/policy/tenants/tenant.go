@@ -41,8 +41,9 @@ func (h *Host) Tenant(companyID string, stored company.Stored, release *Release)
 			Governance *company.Governance `json:"governance,omitzero"`
 			Settings   company.Layers      `json:"settings"`
 			Suspended  map[string]bool     `json:"suspendedAgents"`
+			Removed    map[string]bool     `json:"removedAgents,omitempty"`
 			ToolIndex  *company.Index      `json:"toolIndex,omitzero"`
-		}{t.Document, t.Settings, t.Suspended, t.Tools().Index()}
+		}{t.Document, t.Settings, t.Suspended, t.Roster.Removed(), t.Tools().Index()}
 	})
 	return t
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"reflect"
 
+	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/supervisor"
 	"github.com/regate/regate/internal/source/upstream"
+	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
 )
@@ -84,30 +86,26 @@ func (s *Service) Refresh(ctx context.Context, companyID, connectionID, author s
 		Tools: offer.Tools, Prompts: offer.Prompts, Resources: offer.Resources, Templates: offer.ResourceTemplates,
 		ServesResources: offer.Has("resources"), Instructions: instructions, IsPartial: offer.Unlisted != nil,
 	}
-	var found company.Discovery
-	t, err = s.tenants.Change(ctx, companyID, author, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
+	return s.tenants.Change(ctx, companyID, author, func(t *tenants.Tenant, edit *tenants.Edit) error {
 		if c = t.Tools().Connections[connectionID]; c == nil {
 			return NoSuchConnection(connectionID)
 		}
 		if stored := t.Tools().Catalogs[c.ID]; stored != nil && !areCurrent {
 			offered.Instructions = cmp.Or(stored.PendingInstructions, stored.Instructions)
 		}
-		if found, err = t.Tools().Discover(c, offered); err != nil {
+		found, err := t.Tools().Discover(c, offered)
+		if err != nil {
 			failure := refusal.New(refusal.UpstreamError, "the connection %q failed: %.500v", c.Key, err)
 			state.setHealth(Faulty, failure.Message)
 			return failure
 		}
 		keepCatalog(edit, c, t.Tools().Catalogs[c.ID], found)
+		if found.Quarantined != nil && t.Toolset.HasWebhook() {
+			event := announce.Quarantine(t.ID, c.ID, c.Key, found.Quarantined)
+			edit.Also(func(tx *store.Tx) error { return s.outbox.Add(tx, event) })
+		}
 		return nil
 	})
-	if err != nil {
-		return t, err
-	}
-	if found.Quarantined != nil {
-		details := map[string]any{"connectionId": c.ID, "connection": c.Key, "tools": found.Quarantined}
-		s.Announce(t, "tool_catalog.quarantined", details)
-	}
-	return t, nil
 }
 
 func keepCatalog(edit *tenants.Edit, c *company.Connection, before *company.Catalog, found company.Discovery) {

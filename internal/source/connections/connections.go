@@ -20,13 +20,13 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/rs/zerolog"
 
+	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/host/egress"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/packages"
 	"github.com/regate/regate/internal/source/upstream"
-	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/internal/storage/secrets"
 	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/internal/wire/jsonrpc"
@@ -44,7 +44,7 @@ type Service struct {
 	dataDir  string // absolute, with its links resolved
 	db       *store.DB
 	tenants  *tenants.Registry
-	log      *audit.Log
+	outbox   *announce.Outbox
 	logger   zerolog.Logger
 	client   *http.Client
 	pool     *upstream.Pool
@@ -60,11 +60,11 @@ type Service struct {
 // New starts the timer that refreshes catalogs.
 func New(
 	settings config.Config, db *store.DB, registry *tenants.Registry, vault secrets.Vault,
-	log *audit.Log, logger zerolog.Logger,
+	outbox *announce.Outbox, logger zerolog.Logger,
 ) *Service {
 	s := &Service{
 		Vault: vault, Templates: settings.StdioTemplates,
-		settings: settings, db: db, tenants: registry, log: log, logger: logger,
+		settings: settings, db: db, tenants: registry, outbox: outbox, logger: logger,
 		client: upstream.NewClient(settings.Dialer()),
 	}
 	s.dataDir = realPath(settings.DataDir)

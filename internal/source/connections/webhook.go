@@ -10,61 +10,26 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
-	"github.com/regate/regate/internal/storage/audit"
 )
 
-// WebhookFailed is the audit action of an announcement that was given up.
-const WebhookFailed = "webhook.failed"
-
-const (
-	deliveries   = 5
-	deliveryTime = 10 * time.Second
-	firstRetry   = time.Second
-)
-
-// Announce tells the company's webhook, if it has one, in the background. The data must hold no argument.
-func (s *Service) Announce(t *tenants.Tenant, event string, data map[string]any) {
-	hook := t.Toolset.Webhooks[""]
-	if hook == nil || s.life.Err() != nil {
-		return
+// Deliver sends an announcement to a company's webhook, if it still has one.
+func (s *Service) Deliver(ctx context.Context, companyID, id string, body []byte) error {
+	t, err := s.tenants.Current(ctx, companyID)
+	if err != nil || !t.Toolset.HasWebhook() {
+		return err
 	}
-	id := audit.NewID()
-	payload := map[string]any{"type": event, "timestamp": time.Now().UTC(), "companyId": t.ID, "data": data}
-	body, _ := json.Marshal(payload, json.Deterministic(true))
-	go func() {
-		err := s.deliverWithRetries(t, hook, id, body)
-		if err == nil {
-			return
-		}
-		cause := describe(&company.Connection{Key: "webhook"}, err, cleaner{}).Message
-		s.logger.Warn().Str("companyId", t.ID).Str("event", event).Msg(cause)
-		failure := audit.NewEvent(t.ID, WebhookFailed, map[string]string{"event": event, "message": cause})
-		_ = s.log.Later(failure) // it fails only once the log is closed
-	}()
+	if err := s.post(ctx, t, t.Toolset.Webhooks[""], id, body); err != nil {
+		return errors.New(describe(&company.Connection{Key: "webhook"}, err, cleaner{}).Message)
+	}
+	return nil
 }
 
-// deliverWithRetries waits longer after each failure. It gives up early if the service is stopping.
-func (s *Service) deliverWithRetries(t *tenants.Tenant, hook *company.Webhook, id string, body []byte) error {
-	wait := firstRetry
-	for attempt := 1; ; attempt++ {
-		err := s.deliver(t, hook, id, body)
-		if err == nil || attempt == deliveries || s.life.Err() != nil {
-			return err
-		}
-		time.Sleep(wait)
-		wait *= 4
-	}
-}
-
-// deliver signs as Standard Webhooks does, so that receivers can use its libraries.
-func (s *Service) deliver(t *tenants.Tenant, hook *company.Webhook, id string, body []byte) error {
-	ctx, cancel := context.WithTimeout(s.life, deliveryTime)
-	defer cancel()
+// post signs as Standard Webhooks does, so that receivers can use its libraries.
+func (s *Service) post(ctx context.Context, t *tenants.Tenant, hook *company.Webhook, id string, body []byte) error {
 	secret, err := s.secret(ctx, t, hook.SecretRef, "the webhook")
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 
 // Format is the number of the last migration. It also rises when documents gain a restriction that an older
 // regate would ignore, because a regate refuses data of a later format than its own.
-const Format = 2
+const Format = 3
 
 //go:embed migrations/*.sql
 var migrations embed.FS

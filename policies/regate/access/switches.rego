@@ -79,6 +79,14 @@ _shut_out.agent_disabled contains {
 }
 
 _shut_out.agent_disabled contains {
+	"scope": "agent",
+	"rule": "removal",
+	"message": sprintf("%s was removed; an admin can add a new one with `regate agent add`", [_agent_name]),
+} if {
+	tenant.own.removedAgents[input.actor.agentId]
+}
+
+_shut_out.agent_disabled contains {
 	"scope": "company",
 	"rule": "unlistedAgents",
 	"message": sprintf(
@@ -101,7 +109,7 @@ _shut_out.no_project_bound contains {
 	"scope": "company",
 	"rule": "defaultProjectKey",
 	"message": sprintf(
-		"no repository is chosen for %s; an admin can set defaultProjectKey, or a projectKey on the agent or its project",
+		"no repository is chosen for %s; an admin can set defaultProjectKey, or the agent's or project's projectKey",
 		[_agent_name],
 	),
 } if {
@@ -111,7 +119,10 @@ _shut_out.no_project_bound contains {
 _shut_out.project_binding_missing contains {
 	"scope": "project_binding",
 	"rule": scopes.choice.by,
-	"message": sprintf("%s is %q, which is not in projects; an admin can add it", [scopes.choice.by, scopes.choice.key]),
+	"message": sprintf(
+		"%s is %q, which is not in projects; an admin can add it",
+		[scopes.choice.by, scopes.choice.key],
+	),
 } if {
 	not scopes.binding
 }

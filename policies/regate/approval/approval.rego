@@ -7,6 +7,7 @@ package regate.approval
 
 import data.regate.narrowing
 import data.regate.order
+import data.regate.quorum
 import data.regate.redaction
 import data.regate.rules
 import data.regate.tool
@@ -18,6 +19,7 @@ outcome := {"refusals": _misuses} if {
 	_misuses != []
 } else := {"refusals": [], "approvalId": input.approval.id, "trace": [_approved_step]} if {
 	input.approval.status == "approved"
+	quorum.is_met(_needs)
 } else := {"refusals": []} if {
 	_reasons == []
 } else := {"refusals": [_refusal("approval_required", message)]} if {
@@ -29,12 +31,28 @@ outcome := {"refusals": _misuses} if {
 	input.approval.pending >= _most_pending
 	message := sprintf("this agent has %d calls waiting for approval; wait until some are resolved", [_most_pending])
 } else := {
-	"refusals": [object.union(reason, {"decision": "require_approval"}) | some reason in _reasons],
+	"refusals": [_held(reason) | some reason in _reasons],
 	"terms": _terms,
 }
 
 # The shortest expiry that any policy sets holds, and the wait of the first that sets one.
-_terms := {"expiresInSeconds": _expiry, "waitSeconds": _wait}
+_terms := {"expiresInSeconds": _expiry, "waitSeconds": _wait, "needs": _needs}
+
+# The policies that match now are asked, so an approval does not outlast a rule that has become stricter.
+_needs := quorum.tally(quorum.needs_of(_asking), object.get(input, ["approval", "votes"], []))
+
+_held(reason) := object.union(reason, {
+	"decision": "require_approval",
+	"message": concat("", [reason.message, _history]),
+})
+
+default _history := ""
+
+_history := _with_note("; a person rejected the same call before") if input.approval.rejectedBefore
+
+_with_note(sentence) := sprintf("%s, with the note %q", [sentence, input.approval.note]) if {
+	input.approval.note
+} else := sentence
 
 default _expiry := 0
 
@@ -50,7 +68,7 @@ _reasons := array.flatten([
 	redaction.approvals,
 	[rules.refusal(policy, "approval_required", message) |
 		some policy in _asking
-		message := sprintf("the policy %q needs a person to approve this call", [policy.name])
+		message := sprintf("the policy %q needs %s to approve this call", [policy.name, quorum.asked(policy.config)])
 	],
 	narrowing.approvals,
 	[reason | some reason in tool.standing.approvals; not _allowed],
@@ -63,7 +81,9 @@ _allowed if {
 	policy.type == "allow"
 }
 
+# One admin can write a trust rule, so none stands in for a quorum or for a group's word.
 _trust_rules := [policy |
+	_needs == []
 	some policy in rules.matched
 	policy.type == "trust_rule"
 	not input.exhausted[policy.id]
@@ -99,7 +119,7 @@ _misuse.agent contains _refusal("approval_not_found", message) if {
 
 _misuse.tool contains _refusal("signed_arguments_mismatch", message) if {
 	not input.approval.sameTool
-	message := "the action request is for another tool, or the tool's definition has changed; call without it to open one"
+	message := "the action request is for another tool, or its definition has changed; call without it to open one"
 }
 
 _misuse.arguments contains _refusal("signed_arguments_mismatch", message) if {
@@ -117,7 +137,7 @@ _misuse.meta contains _refusal("signed_arguments_mismatch", message) if {
 	message := "the call's _meta differs from that in the action request; send that, or call without it to open another"
 }
 
-_misuse.rejected contains _refusal("approval_rejected", "a person rejected this call") if {
+_misuse.rejected contains _refusal("approval_rejected", _with_note("a person rejected this call")) if {
 	input.approval.status == "rejected"
 }
 

@@ -1,0 +1,95 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/call/approvals"
+	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/policy/tenants"
+	"github.com/regate/regate/internal/wire/refusal"
+	"github.com/regate/regate/internal/wire/strict"
+)
+
+// Approve adds a person's vote. Once those are enough, the call may run once, until the request expires.
+func (s *Approvals) Approve(
+	ctx context.Context, by *identity.Credential, id string, resolution Resolution,
+) (*approvals.Request, error) {
+	vote := func(t *tenants.Tenant, r *approvals.Request) error {
+		count, err := s.cast(ctx, Request{by, t}, r)
+		if err != nil {
+			return err
+		}
+		if count.Refusal != nil {
+			return refusal.New(refusal.Code(count.Refusal.ReasonCode), "%s", count.Refusal.Message)
+		}
+		r.Needs, r.Votes = count.Needs, append(r.Votes, approvals.Vote{
+			Voter: engine.Voter{Names: by.Person(), Groups: count.Groups},
+			By:    by.Author(), At: time.Now().UTC(), Note: resolution.Reason,
+		})
+		if !count.IsEnough {
+			return nil
+		}
+		return setStatus(r, approvals.Approved, by, resolution.Reason)
+	}
+	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_granted", vote)
+}
+
+// WhyNot says why a person's approval of a pending request would be refused, or "" if it would count.
+func (s *Approvals) WhyNot(ctx context.Context, in Request, r *approvals.Request) (string, error) {
+	count, err := s.cast(ctx, in, r)
+	if err != nil || count.Refusal == nil {
+		return "", err
+	}
+	return count.Refusal.Message, nil
+}
+
+// cast gathers the facts of a person's approval, and asks the policy. It changes nothing.
+func (s *Approvals) cast(ctx context.Context, in Request, r *approvals.Request) (engine.Count, error) {
+	caller, err := s.identities.Holder(ctx, r.RequestedBy)
+	if err != nil {
+		return engine.Count{}, err
+	}
+	by, t := in.By, in.Company
+	return t.Cast(engine.Ballot{
+		Needs: r.Needs, Votes: r.Voters(), Voter: by.Person(), Caller: caller, Agent: identity.Spelling(r.AgentID),
+		Owners: identity.PersonNamed(r.Owner, t.Roster[r.AgentID].Owner),
+	}, by.Groups)
+}
+
+// checkPromotion refuses a trust rule that the policy would pass over, and one for a person's own call.
+func (s *Approvals) checkPromotion(ctx context.Context, in Request, r *approvals.Request) error {
+	count, err := s.cast(ctx, in, r)
+	switch {
+	case err != nil:
+		return err
+	case count.IsInterested:
+		return refusal.New(refusal.Forbidden, "%s", count.Refusal.Message)
+	case len(r.Needs) > 0:
+		return refusal.New(refusal.Conflict, "the policy %s has approvers or a quorum, which no trust rule "+
+			"stands in for; change the policy if this call should run without them", strict.Quote(r.Needs[0].Policy))
+	}
+	return nil
+}
+
+// promotedFrom returns the trust rule that was made of a request and is neither revoked nor expired, or nil.
+func promotedFrom(t *tenants.Tenant, requestID string) *company.Policy {
+	return company.Find(t.Tools().TrustRules, func(p *company.Policy) bool {
+		rule := p.Config.TrustRule
+		inForce := rule.RevokedAt.IsZero() && (rule.ExpiresAt.IsZero() || rule.ExpiresAt.After(time.Now()))
+		return requestID != "" && rule.SourceActionRequestID == requestID && inForce
+	})
+}
+
+// checkSameTerms keeps a second promotion from seeming to set other bounds. A repeated --for ends a little later.
+func checkSameTerms(existing *company.Policy, wanted *company.TrustRule) error {
+	rule := existing.Config.TrustRule
+	endsAlike := rule.ExpiresAt.Sub(wanted.ExpiresAt).Abs() < time.Minute
+	if rule.ApprovalThreshold == wanted.ApprovalThreshold && endsAlike {
+		return nil
+	}
+	return refusal.New(refusal.Conflict, "the action request is the trust rule %s already, with other terms; "+
+		"revoke that first", strict.Quote(existing.Name))
+}

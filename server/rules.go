@@ -16,7 +16,7 @@ func (s *server) ruleRoutes() []Route {
 	const profile, entry = "/api/tool-profiles/:id", "/api/tool-profile-entries/:id"
 	const effective = tools + "/profiles/effective/agents/:agentId"
 	profilesOf := func(set *company.Toolset) []*company.Profile { return company.Oldest(set.Profiles) }
-	return []Route{
+	return append(s.usageRoutes(),
 		on(get, tools+"/profiles", inspect, showing(profilesOf)).
 			named("listProfiles", "List profiles").under("profiles"),
 		on(post, tools+"/profiles", administer, onObjectWithBody(s.Rules.SaveProfile)).
@@ -46,8 +46,8 @@ func (s *server) ruleRoutes() []Route {
 			named("changePolicy", "Change a policy").takes(company.PolicySpec{}),
 		on(remove, tools+"/policies/:id", administer, onObject(s.Rules.DeletePolicy)).
 			named("deletePolicy", "Delete a policy"),
-		on(get, tools+"/lint", inspect, showing((*company.Toolset).Warnings)).
-			named("lintTools", "Find names and conditions that match no tool").under("warnings"),
+		on(get, tools+"/lint", inspect, onCompany(s.Previews.LintTools)).
+			named("lintTools", "Find rules that match no tool, and agents that are left none").under("warnings"),
 		on(post, tools+"/policy/test", inspect, answering(s.dryRun)).
 			named("testPolicy", "Explain a decision, in the older gateway's shape").
 			takes(dryRunShape).needs("actor", "request").under("decision"),
@@ -58,12 +58,16 @@ func (s *server) ruleRoutes() []Route {
 			named("applyToolsDocument", "Apply the whole set-up"),
 		on(post, tools+"/document/diff", inspect, withFile(company.ParseTools, s.Previews.DiffTools)).
 			named("diffToolsDocument", "Show who would gain and lose by a set-up"),
-	}
+	)
 }
 
 func (s *server) binding(bound bool) handler {
-	return taking(func(r *request, body company.ProfileBinding) (*company.Profile, error) {
-		return s.Rules.Bind(r.ctx, r.in, r.param("id"), body, bound)
+	return taking(func(r *request, body company.ProfileBinding) (admin.WarnedProfile, error) {
+		profile, err := s.Rules.Bind(r.ctx, r.in, r.param("id"), body, bound)
+		if err != nil {
+			return admin.WarnedProfile{}, err
+		}
+		return s.Previews.WithWarnings(r.ctx, profile), nil
 	})
 }
 

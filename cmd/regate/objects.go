@@ -77,7 +77,7 @@ func (s session) printWarnings(ctx context.Context, id string) {
 	// The object is already stored, so a failure to read the warnings is ignored.
 	warnings, _ := allWarnings.list(ctx, s)
 	for _, warning := range warnings {
-		if id == "" || warning.ID == id {
+		if id == "" || warning.IsAbout(id) {
 			say("warning: %s: %s", warning.Name, warning.Message)
 		}
 	}

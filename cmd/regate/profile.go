@@ -46,7 +46,7 @@ func (a *app) profile() *cobra.Command {
 	return group("profile", "Choose which tools agents can see", a.setProfile(), show,
 		bind("bind", "Put a profile on the company, or on a project, group, agent, routine or issue"),
 		bind("unbind", "Take a profile off a target"),
-		settingFlags(effective, &actor), remove)
+		settingFlags(effective, &actor), a.suggestProfile(), remove)
 }
 
 func (a *app) setProfile() *cobra.Command {
@@ -80,19 +80,30 @@ func (a *app) setProfile() *cobra.Command {
 		return act(ctx, s, method, route, body, s.profilePrinter(ctx))
 	}
 	const short = "Create a profile, or replace its entries. " +
-		"A selector is tool_name=, risk_level=, connection=, application= or catalog_entry="
+		"A selector is tool_name=, risk_level=, connection=, application= or catalog_entry=. " +
+		"Add ,risk_level= to narrow it, or ,keeps_approval to let its writes still wait for a person"
 	c := a.inCompany("set PROFILE", short,
-		"regate profile set --company acme reads --include risk_level=read --exclude 'tool_name=export_*'", store)
+		"regate profile set --company acme reads --include risk_level=read --exclude 'tool_name=export_*'\n"+
+			"regate profile set crm-reads --include connection=crm,risk_level=read", store)
 	c.Flags().StringArrayVar(&includes, "include", nil, "include the tools that this `selector` picks")
 	c.Flags().StringArrayVar(&excludes, "exclude", nil, "exclude the tools that this `selector` picks")
 	c.Flags().BoolVar(&everything, "include-all", false, "include every tool that is not excluded")
 	return c
 }
 
+// What may follow a selector.
+const riskSuffix, keepsApprovalSuffix = ",risk_level=", ",keeps_approval"
+
 func (s session) entries(ctx context.Context, effect string, selectors []string) ([]company.ProfileEntry, error) {
 	var entries []company.ProfileEntry
 	for _, selector := range selectors {
-		kind, value, ok := strings.Cut(selector, "=")
+		rest, keepsApproval := strings.CutSuffix(selector, keepsApprovalSuffix)
+		rest, risk, isNarrowed := strings.Cut(rest, riskSuffix)
+		if isNarrowed && (risk == "" || strings.HasPrefix(rest, "risk_level=")) {
+			return nil, fmt.Errorf("--%s is %s; name one risk, as in connection=crm,risk_level=read",
+				effect, strict.Quote(selector))
+		}
+		kind, value, ok := strings.Cut(rest, "=")
 		if !ok {
 			return nil, fmt.Errorf("--%s is %s; use a selector such as tool_name=list_* or risk_level=read",
 				effect, strict.Quote(selector))
@@ -101,7 +112,9 @@ func (s session) entries(ctx context.Context, effect string, selectors []string)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, company.ProfileEntry{SelectorType: kind, SelectorValue: value, Effect: effect})
+		entries = append(entries, company.ProfileEntry{
+			SelectorType: kind, SelectorValue: value, Effect: effect, RiskLevel: risk, KeepsApproval: keepsApproval,
+		})
 	}
 	return entries, nil
 }
@@ -123,9 +136,9 @@ func (s session) idOf(ctx context.Context, kind, name string) (string, error) {
 	return name, nil
 }
 
-func (s session) profilePrinter(ctx context.Context) func(company.Profile) {
-	return func(p company.Profile) {
-		printProfiles(s.keys(ctx), p)
+func (s session) profilePrinter(ctx context.Context) func(admin.WarnedProfile) {
+	return func(p admin.WarnedProfile) {
+		printProfiles(s.keys(ctx), p.Profile)
 		s.printWarnings(ctx, p.ID)
 	}
 }
@@ -138,6 +151,12 @@ func printProfiles(keys *strings.Replacer, all ...company.Profile) {
 		}
 		for _, entry := range p.Entries {
 			selector := entry.SelectorType + "=" + keys.Replace(entry.SelectorValue)
+			if entry.RiskLevel != "" {
+				selector += riskSuffix + entry.RiskLevel
+			}
+			if entry.KeepsApproval {
+				selector += keepsApprovalSuffix
+			}
 			selectors[entry.Effect] = append(selectors[entry.Effect], selector)
 		}
 		for _, binding := range p.Bindings {

@@ -46,7 +46,7 @@ func (a *app) rule() *cobra.Command {
 		a.addRule("trust NAME", "Let calls whose arguments meet conditions run without approval",
 			"regate rule trust --company acme notes --tool create_item --matches 'title=^note: ' "+
 				"--uses 100 --for 720h"),
-		show,
+		show, a.rateLimits(),
 		a.inCompany("set RULE FILE", "Change the keys that a JSON or YAML file has, or stdin for -",
 			"echo 'conditions: {timeWindow: {daysOfWeekUtc: [0, 6]}}' | regate rule set no-prod -",
 			allPolicies.onOne(set)),

@@ -18,7 +18,7 @@ func (s *Approvals) Approve(
 	ctx context.Context, by *identity.Credential, id string, resolution Resolution,
 ) (*approvals.Request, error) {
 	vote := func(t *tenants.Tenant, r *approvals.Request) error {
-		count, err := s.cast(ctx, Request{by, t}, r)
+		count, err := s.cast(ctx, Request{By: by, Company: t}, r)
 		if err != nil {
 			return err
 		}

@@ -212,12 +212,14 @@ func suspensionOf(agentID string) func(string) string {
 
 func fieldOf(rule string) func(string) string {
 	name, _, _ := strings.Cut(rule, " (")
+	names := strings.Split(strings.ReplaceAll(name, ", groups.", "\ngroups."), "\n") // groups that add up are one rule
 	return func(body string) string {
 		var document company.Governance
 		_ = json.Unmarshal([]byte(body), &document) // we wrote it
 		fields := document.Fields()
-		isUnrelated := func(field, _ string) bool { return field != name && !strings.HasPrefix(field, name+".") }
-		maps.DeleteFunc(fields, isUnrelated)
+		maps.DeleteFunc(fields, func(field, _ string) bool {
+			return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(field+".", name+".") })
+		})
 		return fmt.Sprint(fields)
 	}
 }

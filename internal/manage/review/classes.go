@@ -46,7 +46,7 @@ func (d *differ) members() (all []member) {
 		all = append(all, member{id: class[0], names: class})
 	}
 	all = append(all, d.groupMembers()...)
-	return slices.Concat(all, d.byProviderID(all), d.signedOnMembers(traits))
+	return slices.Concat(all, d.byProviderID(all), d.groupPairs(), d.signedOnMembers(traits))
 }
 
 // signedOnMembers are the agents that have called with a JWT, with the groups that it named.
@@ -69,18 +69,7 @@ func (d *differ) signedOnMembers(listed map[string]string) (all []member) {
 
 // groupMembers are an unlisted agent for each group that JWTs may fill, because that group's changes must show.
 func (d *differ) groupMembers() (all []member) {
-	claims := map[string]bool{}
-	for _, t := range []*tenants.Tenant{d.before, d.after} {
-		if t.Document == nil {
-			continue
-		}
-		for name, group := range t.Document.Groups {
-			if len(group.Members) == 0 || len(d.signedOn) > 0 {
-				claims[name] = true
-			}
-		}
-	}
-	for claim := range company.InOrder(claims) {
+	for claim := range company.InOrder(d.openGroups()) {
 		all = append(all, member{Unlisted, identity.GroupsOf(claim), []string{"jwt-group:" + claim}})
 	}
 	return all

@@ -75,6 +75,9 @@ func (d *differ) unknownEffects(a, b side) (unknown []string) {
 	if d.lacksCatalog && !slices.Equal(a.scope.Upstream.ProfileIDs, b.scope.Upstream.ProfileIDs) {
 		unknown = append(unknown, "perhaps a profile, because other ones apply and only the service has the catalog")
 	}
+	if d.lacksCatalog && d.addsProfilesUp(b) {
+		unknown = append(unknown, "perhaps a group's profile, because the groups' now add up")
+	}
 	if d.lacksCatalog && len(a.scope.Stops) > 0 && len(b.scope.Stops) == 0 && len(b.scope.EffectiveTools) == 0 {
 		unknown = append(unknown, "a switch that stopped other servers' tools")
 	}

@@ -51,6 +51,9 @@ func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 	if err := l.hosts(); err != nil {
 		return nil, err
 	}
+	if err := l.leftNothing(ctx); err != nil {
+		return nil, err
+	}
 	l.patterns(ctx)
 	for name, group := range company.InOrder(l.Document.Groups) {
 		if len(group.Members) == 0 {

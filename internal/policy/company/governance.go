@@ -17,9 +17,22 @@ type Governance struct {
 	Agents            map[string]Override       `json:"agents,omitzero"`
 	UnlistedAgents    *string                   `json:"unlistedAgents,omitzero"`
 	RestrictedPaths   map[string][]string       `json:"restrictedPaths,omitzero"`
+	// GroupAllows says how the allow lists and the profiles of an agent's groups combine: Intersect or Union.
+	GroupAllows *string `json:"groupAllows,omitzero"`
 	// NotSecrets exempts files from the built-in secret patterns, and from no other rule.
 	NotSecrets []string     `json:"notSecrets,omitzero"`
 	Policy     *ScopePolicy `json:"policy,omitzero"`
+}
+
+// The values of groupAllows.
+const (
+	Intersect = "intersect"
+	Union     = "union"
+)
+
+// GroupsAddUp is false for a company without a document.
+func (d *Governance) GroupsAddUp() bool {
+	return d != nil && d.GroupAllows != nil && *d.GroupAllows == Union
 }
 
 // ProjectBinding gives a folder on the host an alias.

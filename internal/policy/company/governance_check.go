@@ -32,6 +32,9 @@ func (d *Governance) Validate() error {
 	if d.UnlistedAgents != nil && *d.UnlistedAgents != "allow" && *d.UnlistedAgents != "deny" {
 		found.Add("unlistedAgents", `is %s; use "allow" or "deny"`, strict.Quote(*d.UnlistedAgents))
 	}
+	if d.GroupAllows != nil {
+		found.OneOf("groupAllows", *d.GroupAllows, Intersect, Union)
+	}
 	checkNames(&found, "projects", d.Projects)
 	checkNames(&found, "projectsByPaperclipProject", d.ByProject)
 	checkNames(&found, "agents", d.Agents)

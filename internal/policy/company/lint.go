@@ -22,7 +22,12 @@ type Warning struct {
 	ID      string `json:"id"`
 	Name    string `json:"name"`
 	Message string `json:"message"`
+	// ProfileIDs has all the profiles of a warning that is about several.
+	ProfileIDs []string `json:"profileIds,omitempty"`
 }
+
+// IsAbout reports whether the warning concerns a profile or a policy.
+func (w Warning) IsAbout(id string) bool { return w.ID == id || slices.Contains(w.ProfileIDs, id) }
 
 // Warnings compares the profiles and the policies with the catalog.
 func (s *Toolset) Warnings() []Warning {

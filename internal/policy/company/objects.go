@@ -212,13 +212,16 @@ type ProfileEntry struct {
 	SelectorType  string `json:"selectorType"`
 	SelectorValue string `json:"selectorValue,omitempty"`
 	Effect        string `json:"effect,omitempty"`
+	// RiskLevel narrows the entry to the tools of one risk. In an entry that selects by risk, it is the selectorValue.
+	RiskLevel string `json:"riskLevel,omitempty"`
+	// KeepsApproval includes the tools without naming them, so that one which writes still waits for a person.
+	KeepsApproval bool `json:"keepsApproval,omitzero"`
 
 	// Each of these may stand for selectorValue. They are not stored.
 	ApplicationID  string `json:"applicationId,omitempty"`
 	ConnectionID   string `json:"connectionId,omitempty"`
 	CatalogEntryID string `json:"catalogEntryId,omitempty"`
 	ToolName       string `json:"toolName,omitempty"`
-	RiskLevel      string `json:"riskLevel,omitempty"`
 }
 
 // ProfileBinding puts a profile on a company, project, group, agent, routine or issue.

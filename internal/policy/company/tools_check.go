@@ -226,7 +226,9 @@ func (e *ProfileEntry) check(found *Problems, field string, known *Toolset) {
 		"connection":    e.ConnectionID,
 		"catalog_entry": e.CatalogEntryID,
 		"tool_name":     e.ToolName,
-		"risk_level":    e.RiskLevel,
+	}
+	if e.SelectorType == "risk_level" {
+		typed["risk_level"], e.RiskLevel = e.RiskLevel, ""
 	}
 	value := cmp.Or(typed[e.SelectorType], e.SelectorValue)
 	maps.DeleteFunc(typed, func(selectorType, set string) bool { return selectorType == e.SelectorType || set == "" })
@@ -234,7 +236,14 @@ func (e *ProfileEntry) check(found *Problems, field string, known *Toolset) {
 		found.Add(field, "has a field of another selectorType than %s, which would be ignored; "+
 			"make it an entry of its own", strict.Quote(e.SelectorType))
 	}
-	*e = ProfileEntry{ID: e.ID, SelectorType: e.SelectorType, SelectorValue: value, Effect: cmp.Or(e.Effect, Include)}
+	*e = ProfileEntry{
+		ID: e.ID, SelectorType: e.SelectorType, SelectorValue: value, Effect: cmp.Or(e.Effect, Include),
+		RiskLevel: e.RiskLevel, KeepsApproval: e.KeepsApproval,
+	}
+	found.OneOf(field+".riskLevel", cmp.Or(e.RiskLevel, string(Read)), Risks...)
+	if e.KeepsApproval && e.Effect == Exclude {
+		found.Add(field+".keepsApproval", "is only for an entry that includes")
+	}
 	found.OneOf(field+".selectorType", e.SelectorType,
 		"application", "connection", "catalog_entry", "tool_name", "risk_level")
 	found.OneOf(field+".effect", e.Effect, Include, Exclude)

@@ -112,6 +112,12 @@ var routine = []string{CallAllowed, Finished, Decided}
 
 // pageQuery's first argument is the seq that the page ends before.
 func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], []any) {
+	where, args := conditions(filter, oldest, end)
+	return items(fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", where, size)), args
+}
+
+// conditions is the filter in SQL. Its first argument is end.
+func conditions(filter Filter, oldest, end int64) (string, []any) {
 	where, args := "seq < $1 AND seq >= $2 AND company = $3", []any{end, oldest, filter.CompanyID}
 	and := func(set bool, condition string, value any) {
 		if set {
@@ -133,7 +139,7 @@ func pageQuery(filter Filter, oldest, end int64, size int) (store.Query[Item], [
 	if filter.DecisionsOnly {
 		where += " AND action IN ('" + strings.Join(decisions, "', '") + "')"
 	}
-	return items(fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", where, size)), args
+	return where, args
 }
 
 // Unlike UnixNano, Sub saturates: the year 9999 must not wrap around.

@@ -80,25 +80,20 @@ _removed_by(reason) := {tool | some cut in _cuts; cut.reasonCode == reason; some
 
 # Denials come first: where both apply, a denial is the one reported.
 _cuts := array.flatten([
-	[_cut(scope, "deniedTools", "tool_denied", _matching(scope.policy.deniedTools)) | some scope in scopes.applied],
+	[_cut(list, "tool_denied", _matching(list.patterns)) | some list in scopes.lists(scopes.applied, "deniedTools")],
 	_profile_cuts,
-	[_cut(scope, "allowedTools", "tool_not_allowed", _tools - _matching(scope.policy.allowedTools)) |
-		some scope in scopes.applied
+	[_cut(list, "tool_not_allowed", _tools - _matching(list.patterns)) |
+		some list in scopes.allow_lists(scopes.applied, "allowedTools")
 	],
 ])
 
-_profile_cuts := [_cut(scope, "entries", "tool_denied", exclude.tools & _tools) |
+_profile_cuts := [_cut(by, "tool_denied", exclude.tools & _tools) |
 	some exclude in profiles.excludes
 	count(exclude.tools & _tools) > 0
-	scope := {"name": sprintf("profile:%s", [exclude.scope]), "field": sprintf("profiles.%s", [exclude.profile])}
+	by := {"scope": sprintf("profile:%s", [exclude.scope]), "rule": sprintf("profiles.%s.entries", [exclude.profile])}
 ]
 
-_cut(scope, key, reason, removed) := {
-	"scope": scope.name,
-	"rule": sprintf("%s.%s", [scope.field, key]),
-	"reasonCode": reason,
-	"removed": removed,
-}
+_cut(by, reason, removed) := {"scope": by.scope, "rule": by.rule, "reasonCode": reason, "removed": removed}
 
 _matching(patterns) := {tool | some pattern in patterns; some tool in names.picked(pattern, _tool_names)}
 
@@ -131,10 +126,17 @@ _choice_steps := [step |
 
 _tool_steps := [step | some scope in scopes.applied; some step in _steps_of(scope)]
 
+# The list of groups that add up is shown once, with the first of them.
 _steps_of(scope) := steps if {
-	steps := [_cut_step(cut) | some cut in _cuts; cut.scope == scope.name]
+	steps := [_cut_step(cut) | some cut in _cuts; _starts_with_scope(cut.scope, scope.name)]
 	steps != []
+} else := [] if {
+	scope.policy.allowedTools
 } else := [{"scope": scope.name, "rule": scope.field, "effect": "none", "message": "sets no limit on tools"}]
+
+_starts_with_scope(joined, name) if joined == name
+
+_starts_with_scope(joined, name) if startswith(joined, concat("", [name, ", group:"]))
 
 _cut_step(cut) := {
 	"scope": cut.scope,

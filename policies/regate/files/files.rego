@@ -44,9 +44,9 @@ steps := array.flatten([
 ])
 
 _rules(applied, groups) := {
-	"allow": _lists(applied, "allowedPaths"),
-	"deny": array.flatten([_secrets, _lists(applied, "deniedPaths"), _restricted(groups)]),
-	"writable": _lists(applied, "writablePaths"),
+	"allow": scopes.allow_lists(applied, "allowedPaths"),
+	"deny": array.flatten([_secrets, scopes.lists(applied, "deniedPaths"), _restricted(groups)]),
+	"writable": scopes.allow_lists(applied, "writablePaths"),
 }
 
 _secrets := [{"scope": "default", "rule": "secret patterns", "patterns": secret_patterns, "except": _not_secrets}]
@@ -54,11 +54,6 @@ _secrets := [{"scope": "default", "rule": "secret patterns", "patterns": secret_
 default _not_secrets := []
 
 _not_secrets := scopes.document.notSecrets
-
-_lists(applied, key) := [list |
-	some scope in applied
-	list := {"scope": scope.name, "rule": sprintf("%s.%s", [scope.field, key]), "patterns": scope.policy[key]}
-]
 
 _restricted(groups) := [object.remove(list, {"readers"}) | some list in _restrictions; not _may_read(list, groups)]
 

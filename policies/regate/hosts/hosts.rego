@@ -9,7 +9,10 @@ import data.regate.scopes
 
 # METADATA
 # description: The actor's host rules.
-effective := {"allow": _lists("allowedHosts"), "deny": _lists("deniedHosts")}
+effective := {
+	"allow": scopes.allow_lists(scopes.applied, "allowedHosts"),
+	"deny": scopes.lists(scopes.applied, "deniedHosts"),
+}
 
 # METADATA
 # description: What they remove, for the trace.
@@ -28,11 +31,6 @@ _message(host, by) := sprintf(
 ) if {
 	by.pattern
 } else := sprintf("the host %s is not in %s (scope %s); an admin can add it to that list", [host, by.rule, by.scope])
-
-_lists(key) := [list |
-	some scope in scopes.applied
-	list := {"scope": scope.name, "rule": sprintf("%s.%s", [scope.field, key]), "patterns": scope.policy[key]}
-]
 
 _step(list, effect, sentence) := {
 	"scope": list.scope,

@@ -15,12 +15,8 @@ import data.regate.stdio
 import data.regate.tenant
 
 # METADATA
-# description: The scopes that have profiles, broad to narrow.
-bound := [{"name": name, "profileIds": ids} |
-	tenant.own.toolIndex
-	some [kind, id, name] in _targets
-	ids := _index.bound[kind][id]
-]
+# description: The scopes that have profiles, broad to narrow. Groups that add up are one.
+bound := scopes.joined(_bound_apart, "name", "profileIds")
 
 # METADATA
 # description: All that `given` depends on, so regate remembers it once for the actors who share these.
@@ -35,7 +31,7 @@ given := {"tools": visible, "unattended": unattended}
 # METADATA
 # description: Each exclude that applies, with the tools that it removes.
 excludes := [{"scope": scope.name, "profile": _index.profiles[id].key, "tools": _selected(entry)} |
-	some scope in bound
+	some scope in _bound_apart
 	some id in scope.profileIds
 	some entry in _index.profiles[id].entries
 	entry.effect == "exclude"
@@ -60,6 +56,12 @@ included(profile_ids) := _offered if {
 } else := union({_selected(entry) | some entry in _entries(profile_ids, "include")})
 
 _index := tenant.own.toolIndex
+
+_bound_apart := [{"name": name, "profileIds": ids} |
+	tenant.own.toolIndex
+	some [kind, id, name] in _targets
+	ids := _index.bound[kind][id]
+]
 
 _targets := array.flatten([
 	[["company", "", "company"]],
@@ -94,8 +96,15 @@ _entries(profile_ids, effect) := [entry |
 
 _named_everywhere := intersection({named |
 	some ids in bound_ids
-	named := union({_selected(entry) | some entry in _entries(ids, "include"); _is_explicit(entry)})
+	named := union({_selected(entry) | some entry in _entries(ids, "include"); _names_its_tools(entry)})
 })
+
+_names_its_tools(entry) if {
+	not entry.keepsApproval
+	_is_explicit(entry)
+}
+
+_is_explicit(entry) if entry.riskLevel
 
 _is_explicit(entry) if entry.selectorType in {"catalog_entry", "risk_level"}
 
@@ -104,7 +113,11 @@ _is_explicit(entry) if {
 	not contains(entry.selectorValue, "*")
 }
 
-_selected(entry) := names.picked(entry.selectorValue, _index.entries) if {
+_selected(entry) := _picked(entry) & _picked({"selectorType": "risk_level", "selectorValue": entry.riskLevel}) if {
+	entry.riskLevel
+} else := _picked(entry)
+
+_picked(entry) := names.picked(entry.selectorValue, _index.entries) if {
 	entry.selectorType == "tool_name"
 	regex.match(`\*|__`, entry.selectorValue)
 } else := {tool | some tool in _index.selected[entry.selectorType][entry.selectorValue]}

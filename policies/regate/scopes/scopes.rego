@@ -89,6 +89,36 @@ broad := array.concat(
 # description: A binding's scope, as a list of one or none.
 of_binding(key) := [_scope("project_binding", sprintf("projects.%s", [key]), entry) | entry := document.projects[key]]
 
+# METADATA
+# description: The actor's groups count as one scope for what they allow.
+groups_add_up if document.groupAllows == "union"
+
+# METADATA
+# description: Each scope's list under a key of `policy`, with the rule to name for it.
+lists(among, key) := [list |
+	some scope in among
+	list := {"scope": scope.name, "rule": sprintf("%s.%s", [scope.field, key]), "patterns": scope.policy[key]}
+]
+
+# METADATA
+# description: The allow lists under a key, each of which must hold.
+allow_lists(among, key) := joined(lists(among, key), "scope", "patterns")
+
+# METADATA
+# description: |
+#   Objects that each allow something in a scope. Where groups add up, one stands in the place of the groups': it has
+#   all of their members under `allowed`, and each other field's texts with commas between.
+joined(items, name, allowed) := result if {
+	groups_add_up
+	places := [i | some i, one in items; startswith(one[name], "group:")]
+	count(places) > 1
+	theirs := [items[i] | some i in places]
+	texts := {key: concat(", ", [one[key] | some one in theirs]) | some key, _ in object.remove(theirs[0], {allowed})}
+	together := object.union(texts, {allowed: array.flatten([one[allowed] | some one in theirs])})
+	narrower := array.slice(items, max(places) + 1, count(items))
+	result := array.flatten([array.slice(items, 0, min(places)), [together], narrower])
+} else := items
+
 _claimed contains name if some name in input.actor.groups
 
 # Keycloak sends only the path of the innermost group, whose members belong to each group above it too.

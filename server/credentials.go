@@ -72,6 +72,7 @@ func (s *server) openSession(r *request, body credentials.SessionRequest) (crede
 	if err := s.guard.admit(r.caller, body.Actor); err != nil {
 		return credentials.Issued{}, err
 	}
+	body.OwnsLabels = r.caller.Role != identity.Agent // or an agent could shed its labels by opening sessions
 	return s.Identities.OpenSession(r.caller, body)
 }
 

@@ -9,6 +9,7 @@ import data.regate.access
 import data.regate.approval
 import data.regate.arguments
 import data.regate.denials
+import data.regate.labels
 import data.regate.narrowing
 import data.regate.repository
 import data.regate.rules
@@ -25,7 +26,7 @@ decision := object.union(verdict, {key: access.standing[key] |
 # METADATA
 # description: |
 #   The answer that regate asks for. The commit takes the `slots` and the
-#   approval that it names.
+#   approval that it names, and sets the labels in `marks`.
 # entrypoint: true
 verdict := _refused(_denials, _common, {}) if {
 	_denials != []
@@ -39,6 +40,7 @@ verdict := _refused(_denials, _common, {}) if {
 	"arguments": arguments.sanitized,
 	"matchedPolicyIds": _matched_ids,
 	"slots": rules.slots,
+	"marks": [labels.mark(policy) | some policy in rules.matched; policy.type == "label"],
 	"approval": approval.outcome,
 	"trace": array.concat(_steps, object.get(approval.outcome, "trace", [])),
 } if {
@@ -52,10 +54,22 @@ _common := {"allowed": false, "arguments": arguments.sanitized, "matchedPolicyId
 _refused(refusals, common, needs) := object.union_n([common, needs, {
 	"decision": object.get(refusals[0], "decision", "deny"),
 	"reasonCode": refusals[0].reasonCode,
-	"message": refusals[0].message,
+	"message": labels.with_origins(refusals[0].message, _labels_behind(refusals)),
 	"retryAfterSeconds": object.get(refusals[0], "retryAfterSeconds", 0),
 	"trace": array.concat(common.trace, [object.union(refusal, {"effect": "refuse"}) | some refusal in refusals]),
 }])
+
+# Nobody knows which labels a custom rule has read, so it could be any.
+_labels_behind(refusals) := labels.held if {
+	some refusal in refusals
+	refusal.scope == "custom"
+} else := {label |
+	input.labels
+	some refusal in refusals
+	some policy in rules.matched
+	policy.id == refusal.policyId
+	some label in labels.asked_by(policy)
+}
 
 # What no waiting would mend. Each stage rests on those before it, so a later one is not even asked.
 _denials := tool.standing.refusals if {

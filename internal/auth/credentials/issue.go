@@ -39,6 +39,8 @@ type TokenRequest struct {
 type SessionRequest struct {
 	identity.Actor `json:",inline"`
 	TTLSeconds     *int `json:"ttlSeconds,omitzero"`
+	// OwnsLabels is as in the credential. No caller can ask for it.
+	OwnsLabels bool `json:"-"`
 }
 
 // Issued is a new credential, with the token that is never shown again.
@@ -121,7 +123,7 @@ func (s *Service) OpenSession(by *identity.Credential, request SessionRequest) (
 		return Issued{}, err
 	}
 	session := identity.Credential{Kind: identity.Session, Role: identity.Agent, Name: actor.AgentID, Actor: actor}
-	session.RunID = cmp.Or(request.RunID, audit.NewID())
+	session.RunID, session.OwnsLabels = cmp.Or(request.RunID, audit.NewID()), request.OwnsLabels
 	session.ExpiresAt = time.Now().UTC().Add(time.Duration(seconds) * time.Second)
 	if !by.ExpiresAt.IsZero() && by.ExpiresAt.Before(session.ExpiresAt) {
 		session.ExpiresAt = by.ExpiresAt

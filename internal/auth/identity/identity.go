@@ -82,6 +82,8 @@ type Credential struct {
 	RevokedAt time.Time `json:"revokedAt,omitzero"`
 	// Parent is the agent's token that opened this session, and ends it when revoked.
 	Parent string `json:"parentId,omitempty"`
+	// OwnsLabels marks a session whose calls label only itself. Any other credential's label its agent.
+	OwnsLabels bool `json:"ownsLabels,omitzero"`
 	// Subject is who holds a JWT, or the agent's session that one opened, as the provider knows them.
 	Subject string `json:"subject,omitempty"`
 

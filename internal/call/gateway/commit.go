@@ -25,6 +25,9 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		if err := g.Identities.Recheck(tx, company, request.Caller); err != nil {
 			return err
 		}
+		if err := g.checkLabels(ctx, tx, d, request); err != nil {
+			return err
+		}
 		if err := request.checkWindows(ctx, tx, d); err != nil {
 			return err
 		}
@@ -34,7 +37,7 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		case request.runs && d.isRequestOutdated():
 			return g.reviseRequest(ctx, tx, d)
 		case d.Allowed && request.runs:
-			return g.consume(ctx, tx, d)
+			return g.consume(ctx, tx, d, request)
 		}
 		return nil
 	})
@@ -74,7 +77,7 @@ func (g *Gateway) openRequest(ctx context.Context, tx *store.Tx, d *Decision) er
 }
 
 // consume checks before it writes, because a stale decision does not undo the transaction that it shares.
-func (g *Gateway) consume(ctx context.Context, tx *store.Tx, d *Decision) error {
+func (g *Gateway) consume(ctx context.Context, tx *store.Tx, d *Decision, call *Request) error {
 	if id := d.verdict.ApprovalID; id != "" {
 		request, err := approvals.Find(ctx, tx, id)
 		if err != nil {
@@ -86,6 +89,9 @@ func (g *Gateway) consume(ctx context.Context, tx *store.Tx, d *Decision) error 
 		if err := g.Approvals.Save(tx, *request); err != nil {
 			return err
 		}
+	}
+	if err := g.gainLabels(tx, d, call); err != nil {
+		return err
 	}
 	return rates.Take(tx, d.tenant.ID, d.verdict.Slots)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/call/redact"
 	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/policy/files"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source"
 	"github.com/regate/regate/internal/source/upstream"
@@ -34,7 +35,10 @@ type Decision struct {
 	Arguments        jsontext.Value  `json:"arguments"`
 	PolicyRevision   int64           `json:"policyRevision"`
 	ActionRequestID  string          `json:"actionRequestId,omitempty"`
-	*engine.Access   `json:",inline"`
+	// Marks are the labels that the call gains if it runs.
+	Marks          []engine.Mark        `json:"setsLabels,omitempty"`
+	Observed       []engine.Observation `json:"observed,omitempty"`
+	*engine.Access `json:",inline"`
 
 	asked   string // the tool, as the call named it
 	tenant  *tenants.Tenant
@@ -87,6 +91,8 @@ func (g *Gateway) decide(
 	err := g.locate(context.WithoutCancel(ctx), tenant, &question, request)
 	d := &Decision{PolicyRevision: tenant.Release.Revision, tenant: tenant, asked: question.Tool}
 	err = cmp.Or(g.gather(d, question), err)
+	files.MatchPatterns(tenant, &d.facts)
+	g.gatherLabels(d, request)
 	d.facts.Input.Exhausted = request.exhausted
 	d.verdict = tenant.Judge(d.facts, err)
 
@@ -98,7 +104,7 @@ func (g *Gateway) decide(
 	}
 	v := d.verdict
 	d.Decision, d.Allowed = v.Decision, v.Decision == engine.Allow
-	d.ReasonCode, d.Message = v.ReasonCode, v.Message
+	d.ReasonCode, d.Message, d.Marks, d.Observed = v.ReasonCode, v.Message, v.Marks, v.Observed
 	d.Arguments, d.MatchedPolicyIDs, d.Access = v.Arguments.Canonical(), v.MatchedPolicyIDs, d.facts.Access
 	return d
 }

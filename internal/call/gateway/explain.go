@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/call/labels"
 	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source"
@@ -22,6 +23,7 @@ type Explanation struct {
 	Decision `json:",inline"`
 	Trace    jsontext.Value `json:"trace"`
 	Groups   []string       `json:"groups"`
+	Labels   labels.Set     `json:"labels"`
 	// Upstream are the other servers' tools that the agent can see, unless one tool was asked about.
 	Upstream []string            `json:"upstreamTools,omitzero"`
 	Files    *pathrules.Rules    `json:"files,omitzero"`
@@ -66,11 +68,14 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 func (g *Gateway) Preview(
 	ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request Request,
 ) (*Explanation, error) {
+	if err := request.readLabels(ctx, g.DB, actor); err != nil {
+		return nil, err
+	}
 	d, err := g.decideWithinLimits(ctx, tenant, actor, &request)
 	if err != nil {
 		return nil, err
 	}
-	e := &Explanation{Decision: *d, Trace: d.verdict.Trace}
+	e := &Explanation{Decision: *d, Trace: d.verdict.Trace, Labels: request.labels.At(d.facts.Input.Now)}
 	if scope := d.facts.Standing; scope != nil {
 		e.Groups = scope.Groups
 		if request.Tool == "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/call/approvals"
+	"github.com/regate/regate/internal/call/labels"
 	"github.com/regate/regate/internal/call/links"
 	"github.com/regate/regate/internal/call/redact"
 	"github.com/regate/regate/internal/host/config"
@@ -48,6 +49,8 @@ type Gateway struct {
 	Metrics   *telemetry.Metrics
 	// Draining ends when the service begins to shut down.
 	Draining context.Context
+
+	recentLabels labels.Recent
 }
 
 // Secrets gives what must be redacted from a company's results and records.
@@ -83,6 +86,8 @@ type Request struct {
 	runs bool
 	// exhausted has the windows that an earlier commit found full.
 	exhausted map[string]int64
+	// labels are the caller's, once they have been read from the database.
+	labels *labels.Set
 }
 
 // Call runs one tool call. Nothing executes until its decision is on disk.

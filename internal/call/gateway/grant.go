@@ -34,6 +34,9 @@ func (grant *Grant) run(ctx context.Context) (source.Result, error) {
 		ctx = trace.ContextWithSpan(ctx, grant.step.Span)
 	}
 	result, err := grant.decision.runner.Run(ctx, grant.call)
+	if refused := grant.decision.checkStillHeld(); refused != nil {
+		return source.Result{}, refused
+	}
 	if err == nil && len(result.ResultRedactions) > 0 && grant.decision.facts.Entry.IsTool() {
 		result.Body = jsonrpc.WithNote(result.Body, redact.Note)
 	}

@@ -39,18 +39,27 @@ func (g *Gateway) List(
 	entries := tenant.Given(standing, kind)
 	if kind != company.Tool {
 		actor, _ := caller.ActAs(claimed) // it has just worked
-		isWithheld := func(entry *company.Entry) bool { return g.withholds(ctx, tenant, actor, entry) }
+		use := Request{Caller: caller, Arguments: jsontext.Value("{}")}
+		if tenant.UsesLabels() {
+			if err := use.readLabels(ctx, g.DB, actor); err != nil {
+				return nil, err
+			}
+		}
+		isWithheld := func(entry *company.Entry) bool { return g.withholds(ctx, tenant, actor, entry, use) }
 		entries = slices.DeleteFunc(entries, isWithheld)
 	}
 	return tenant.Definitions(entries), nil
 }
 
 // withholds reports whether a block or a file rule refuses every use of a prompt, a resource or a template.
-func (g *Gateway) withholds(ctx context.Context, t *tenants.Tenant, actor identity.Actor, entry *company.Entry) bool {
+func (g *Gateway) withholds(
+	ctx context.Context, t *tenants.Tenant, actor identity.Actor, entry *company.Entry, use Request,
+) bool {
 	if len(t.Tools().Policies) == 0 && !files.IsURI(entry.ToolName) {
 		return false
 	}
-	d := g.decide(ctx, t, actor, &Request{Tool: entry.ListedName, Arguments: jsontext.Value("{}")})
+	use.Tool = entry.ListedName
+	d := g.decide(ctx, t, actor, &use)
 	if entry.Kind == company.Resource { // it takes no arguments, so that was the very question of a read
 		return d.ReasonCode == string(refusal.PathDenied) || d.ReasonCode == string(refusal.DenyPolicyBlock)
 	}

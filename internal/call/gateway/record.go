@@ -54,6 +54,11 @@ type Record struct {
 	// Meta is what an approval would cover of the call's _meta, redacted and cut as the arguments are.
 	Meta jsontext.Value `json:"meta,omitzero"`
 
+	// Marks are the labels that a call which ran has set. OwnsLabels is as in its credential.
+	Marks      []engine.Mark        `json:"setsLabels,omitempty"`
+	OwnsLabels bool                 `json:"ownsLabels,omitzero"`
+	Observed   []engine.Observation `json:"observed,omitempty"`
+
 	Trace    jsontext.Value `json:"trace"`
 	Deadline time.Time      `json:"deadline,omitzero"`
 	Outcome  string         `json:"outcome,omitempty"`
@@ -83,6 +88,7 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (aud
 		DataVersion:      d.tenant.Version,
 		Input:            input,
 		Trace:            d.verdict.Trace,
+		OwnsLabels:       request.Caller.OwnsLabels,
 	}
 	if request.ClientCall != nil {
 		record.ClientCallID = request.ClientCall.ID
@@ -97,12 +103,14 @@ func (g *Gateway) event(ctx context.Context, d *Decision, request *Request) (aud
 		d.recordedMessage = record.Message
 	}
 	record.noteArguments(d, secrets)
+	record.noteObservations(d, secrets)
 	action := audit.CallDenied
 	switch {
 	case !request.runs:
 		action = audit.Decided
 	case d.Allowed:
 		action, record.Deadline = audit.CallAllowed, input.Now.Add(d.runner.Longest())
+		record.Marks = d.Marks
 	case d.Decision != engine.RequireApproval:
 		record.Outcome = "denied"
 	case d.ActionRequestID == "":
@@ -165,6 +173,19 @@ func (r *Record) noteRefusal(d *Decision, secrets redact.Secrets) {
 	messages := secrets.Messages(redact.Credentials(d.facts.Input.Arguments.Canonical()))
 	r.Message = redact.Cut(messages.Text(d.Message), longestMessage)
 	r.Trace = messages.Trace(r.Trace)
+}
+
+// noteObservations redacts them as a refusal is, because a custom rule may quote an argument.
+func (r *Record) noteObservations(d *Decision, secrets redact.Secrets) {
+	if len(d.Observed) == 0 {
+		return
+	}
+	messages := secrets.Messages(redact.Credentials(d.facts.Input.Arguments.Canonical()))
+	for _, seen := range d.Observed {
+		seen.Name = redact.Cut(messages.Text(seen.Name), longestToolName)
+		seen.Message = redact.Cut(messages.Text(seen.Message), longestMessage)
+		r.Observed = append(r.Observed, seen)
+	}
 }
 
 // recordedError is a failure's message, without the credentials of the call, which a server's error may repeat.

@@ -72,6 +72,7 @@ type indexedPolicy struct {
 	Name      string              `json:"name"`
 	Type      string              `json:"type"`
 	Restricts bool                `json:"restricts"`
+	Observes  bool                `json:"observes,omitzero"`
 	Rank      int                 `json:"rank"`
 	Selectors map[string][]string `json:"selectors"`
 	Checks    []check             `json:"checks"`
@@ -182,7 +183,7 @@ func (index *Index) addPolicies(all []*Policy) {
 		}
 		selectors := p.Selectors.ByDimension()
 		index.Policies[p.ID] = indexedPolicy{
-			ID: p.ID, Name: p.Name, Type: p.PolicyType, Restricts: p.Restricts(), Rank: rank,
+			ID: p.ID, Name: p.Name, Type: p.PolicyType, Restricts: p.Restricts(), Observes: p.Observes(), Rank: rank,
 			Selectors: selectors, Checks: checksOf(p), Config: p.Config, KeepSeconds: longest[p.counter()],
 		}
 		at := slices.IndexFunc(Dimensions, func(dimension string) bool {
@@ -221,6 +222,9 @@ func checksOf(p *Policy) (checks []check) {
 		}
 		add("matches", field, pattern)
 	}
+	for field, pattern := range InOrder(fields.FieldNotMatches) {
+		add("not_matches", field, pattern)
+	}
 	for _, field := range fields.FieldExists {
 		add("exists", field, nil)
 	}
@@ -244,7 +248,7 @@ func checksOf(p *Policy) (checks []check) {
 		start, end := window.hours()
 		checks = append(checks, check{Test: "hours", Value: []int{start, end}})
 	}
-	return checks
+	return append(checks, restrictingChecks(p)...)
 }
 
 var endsInFolder = regexp.MustCompile(`^(.*[\^/].*[\pL\pN_)])/(\.\*)?$`)

@@ -18,6 +18,7 @@ type fieldOf struct{ selectors, field string }
 
 // checkConditions finds the conditions that no call of the policy's tools could meet.
 func (l *linter) checkConditions(policy *Policy) {
+	l.checkLabels(policy)
 	conditions := policy.Conditions.Arguments
 	for _, field := range sortedSet(conditions.Fields()) {
 		shape := l.shapeOf(policy, field)

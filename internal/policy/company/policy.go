@@ -22,6 +22,7 @@ const (
 	RequireApproval = "require_approval"
 	RateLimit       = "rate_limit"
 	Trust           = "trust_rule"
+	Label           = "label"
 )
 
 const (
@@ -45,14 +46,15 @@ type PolicySpec struct {
 	PolicyType  string     `json:"policyType"`
 	Priority    *int       `json:"priority,omitzero"`
 	Enabled     *bool      `json:"enabled,omitzero"`
+	Mode        string     `json:"mode,omitempty"`
 	Selectors   Selectors  `json:"selectors,omitzero"`
 	Conditions  Conditions `json:"conditions,omitzero"`
 	Config      Config     `json:"config,omitzero"`
 }
 
-// Restricts reports whether the policy can only stop or hold a call. The other types permit one.
+// Restricts reports whether the policy can only stop or hold a call, or a later one. The other types permit one.
 func (p *PolicySpec) Restricts() bool {
-	return p.PolicyType == Block || p.PolicyType == RequireApproval || p.PolicyType == RateLimit
+	return slices.Contains([]string{Block, RequireApproval, RateLimit, Label}, p.PolicyType)
 }
 
 // Selectors pick calls. Each holds a name or, in the plural, a list; a call must match them all.
@@ -68,16 +70,24 @@ var Dimensions = []string{
 type Conditions struct {
 	Arguments  ArgumentConditions `json:"arguments,omitzero"`
 	TimeWindow TimeWindow         `json:"timeWindow,omitzero"`
+	// Labels must all be held by the caller.
+	Labels []string `json:"labels,omitzero"`
+	// Paths and Hosts hold if the call touches any that matches one, as in deniedPaths and deniedHosts.
+	Paths []string `json:"paths,omitzero"`
+	Hosts []string `json:"hosts,omitzero"`
+	// ExceptHosts holds unless the call is known to reach these alone, as in allowedHosts.
+	ExceptHosts []string `json:"exceptHosts,omitzero"`
 }
 
 // ArgumentConditions name a field as a.b.0, or as the JSON Pointer /a/b/0.
 type ArgumentConditions struct {
-	FieldEquals    map[string]jsontext.Value   `json:"fieldEquals,omitzero"`
-	FieldNotEquals map[string]jsontext.Value   `json:"fieldNotEquals,omitzero"`
-	FieldIn        map[string][]jsontext.Value `json:"fieldIn,omitzero"`
-	FieldMatches   map[string]string           `json:"fieldMatches,omitzero"`
-	FieldExists    []string                    `json:"fieldExists,omitzero"`
-	FieldAbsent    []string                    `json:"fieldAbsent,omitzero"`
+	FieldEquals     map[string]jsontext.Value   `json:"fieldEquals,omitzero"`
+	FieldNotEquals  map[string]jsontext.Value   `json:"fieldNotEquals,omitzero"`
+	FieldIn         map[string][]jsontext.Value `json:"fieldIn,omitzero"`
+	FieldMatches    map[string]string           `json:"fieldMatches,omitzero"`
+	FieldNotMatches map[string]string           `json:"fieldNotMatches,omitzero"`
+	FieldExists     []string                    `json:"fieldExists,omitzero"`
+	FieldAbsent     []string                    `json:"fieldAbsent,omitzero"`
 }
 
 // TimeWindow includes its starts, and not its ends. Sunday is day 0.
@@ -102,6 +112,9 @@ type Config struct {
 	// Quorum is how many people must approve. Each must be in one of the Approvers, if those name groups.
 	Approvers []string `json:"approvers,omitzero"`
 	Quorum    *int     `json:"quorum,omitzero"`
+
+	// Label lasts for ExpiresInSeconds, or else until an admin clears it.
+	Label string `json:"label,omitempty"`
 
 	TrustRule *TrustRule `json:"trustRule,omitzero"`
 }
@@ -164,7 +177,9 @@ func (s Selectors) read(found *Problems) map[string][]string {
 func (p *PolicySpec) Check(found *Problems, known *Toolset) {
 	p.Priority, p.Enabled = cmp.Or(p.Priority, new(defaultPriority)), cmp.Or(p.Enabled, new(true))
 	found.Name("name", p.Name)
-	found.OneOf("policyType", p.PolicyType, Allow, Block, RequireApproval, RateLimit, Trust)
+	found.OneOf("policyType", p.PolicyType, Allow, Block, RequireApproval, RateLimit, Label, Trust)
+	p.checkMode(found)
+	p.checkRestricting(found)
 	for dimension, values := range InOrder(p.Selectors.read(found)) {
 		for _, value := range values {
 			known.checkSelected(found, "selectors."+dimension, dimension, value)
@@ -178,7 +193,8 @@ func (p *PolicySpec) Check(found *Problems, known *Toolset) {
 // Fields lists the arguments that the conditions look at.
 func (c ArgumentConditions) Fields() []string {
 	return slices.Concat(slices.Collect(maps.Keys(c.FieldEquals)), slices.Collect(maps.Keys(c.FieldNotEquals)),
-		slices.Collect(maps.Keys(c.FieldIn)), slices.Collect(maps.Keys(c.FieldMatches)), c.FieldExists, c.FieldAbsent)
+		slices.Collect(maps.Keys(c.FieldIn)), slices.Collect(maps.Keys(c.FieldMatches)),
+		slices.Collect(maps.Keys(c.FieldNotMatches)), c.FieldExists, c.FieldAbsent)
 }
 
 func (c ArgumentConditions) check(found *Problems) {
@@ -188,11 +204,15 @@ func (c ArgumentConditions) check(found *Problems) {
 			found.Add(field, "%s is not a field; write it as name, or as outer.inner", strict.Quote(name))
 		}
 	}
-	for name, pattern := range InOrder(c.FieldMatches) {
-		if _, err := regexp.Compile(pattern); err != nil {
-			found.Add(field+".fieldMatches."+name, "is not an RE2 regular expression: %v", err)
+	checkPatterns := func(key string, patterns map[string]string) {
+		for name, pattern := range InOrder(patterns) {
+			if _, err := regexp.Compile(pattern); err != nil {
+				found.Add(field+"."+key+"."+name, "is not an RE2 regular expression: %v", err)
+			}
 		}
 	}
+	checkPatterns("fieldMatches", c.FieldMatches)
+	checkPatterns("fieldNotMatches", c.FieldNotMatches)
 	for name, values := range InOrder(c.FieldIn) {
 		if len(values) == 0 {
 			found.Add(field+".fieldIn."+name, "is empty, so the policy would match no call")
@@ -228,10 +248,11 @@ func (c Config) check(found *Problems, policyType string) {
 		}
 	}
 	hasRateTerms := c.Limit != nil || c.WindowSeconds != 0 || c.KeyBy != nil || c.Counter != ""
-	hasApprovalTerms := c.ExpiresInSeconds != 0 || c.ApprovalWaitSeconds != nil
+	hasApprovalTerms := c.ExpiresInSeconds != 0 && policyType != Label || c.ApprovalWaitSeconds != nil
 	only(hasRateTerms, "limit, windowSeconds, keyBy and counter", RateLimit)
 	only(hasApprovalTerms, "expiresInSeconds and approvalWaitSeconds", RequireApproval)
 	only(c.Approvers != nil || c.Quorum != nil, "approvers and quorum", RequireApproval)
+	only(c.Label != "", "label and its terms", Label)
 	only(c.TrustRule != nil, "trustRule and its terms", Trust)
 	found.Between("config.expiresInSeconds", c.ExpiresInSeconds, 0, yearSeconds)
 	found.Between("config.approvalWaitSeconds", *cmp.Or(c.ApprovalWaitSeconds, new(0)), 0, 3600)
@@ -241,6 +262,9 @@ func (c Config) check(found *Problems, policyType string) {
 	}
 	for _, group := range c.Approvers {
 		found.Name("config.approvers", group)
+	}
+	if policyType == Label {
+		c.checkLabel(found)
 	}
 	if policyType != RateLimit {
 		return

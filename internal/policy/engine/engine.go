@@ -37,7 +37,7 @@ const (
 
 var askedRules = []string{
 	standingRule, boundRule, givenRule, toolRule, groupsRule, stdioRule, verdictRule,
-	bindingRule, baselineRule, settingsRule, ballotRule, recountRule,
+	bindingRule, baselineRule, settingsRule, observedRule, warningsRule, ballotRule, recountRule,
 }
 
 var (
@@ -53,6 +53,7 @@ type Program struct {
 	queries map[string]rego.PreparedEvalQuery
 	timeout time.Duration
 	custom  Modules
+	warns   bool
 }
 
 var builtIn = sync.OnceValue(func() Modules { return BuiltIn(false) })
@@ -78,6 +79,7 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Progr
 		return nil, err
 	}
 	program := &Program{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
+	program.warns = hasWarnSet(program.custom)
 	for _, rule := range askedRules {
 		query, err := rego.New(
 			rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true),

@@ -26,6 +26,7 @@ type Input struct {
 	Fields        map[string]arguments.Field `json:"-"`
 	Now           time.Time                  `json:"now"`
 	Repository    *Repository                `json:"repository,omitzero"`
+	Labels        []Label                    `json:"labels,omitempty"`
 	Circumstances `json:",inline"`
 }
 
@@ -41,6 +42,9 @@ type Circumstances struct {
 	Approval  *Approval        `json:"approval,omitzero"`
 	Runtime   *Runtime         `json:"runtime,omitzero"`
 	Files     []File           `json:"files,omitempty"`
+	Checkout  *Checkout        `json:"checkout,omitzero"`
+	// TouchedPatterns are those in its policies' conditions.paths that match one of Files, or a file in Checkout.
+	TouchedPatterns []string `json:"touchedPatterns,omitempty"`
 	// Hosts are those that the call would reach, each in its one spelling.
 	Hosts []string `json:"hosts,omitempty"`
 	// URLProblem is why a URL has no host that could be judged.
@@ -156,6 +160,9 @@ func (in Input) value() ast.Value {
 	}
 	if in.Repository != nil {
 		input.Insert(ast.InternedTerm("repository"), ast.NewTerm(in.Repository.value()))
+	}
+	if len(in.Labels) > 0 {
+		input.Insert(ast.InternedTerm("labels"), ast.NewTerm(labelsValue(in.Labels)))
 	}
 	if in.hasCircumstances() {
 		value, _ := toValue(in.Circumstances) // plain data always converts

@@ -185,9 +185,12 @@ type ToolStanding struct {
 	Granted bool
 	// Fields are those that its policies have conditions on.
 	Fields []string
+	// Paths are the patterns in their conditions.
+	Paths []string
 
-	actor *Standing
-	term  *ast.Term
+	hasObservers bool
+	actor        *Standing
+	term         *ast.Term
 }
 
 // ToolStanding finds what stands between an actor and a tool. The standing must be that actor's.
@@ -206,6 +209,10 @@ func (e *Evaluator) ToolStanding(standing *Standing, actor identity.Actor, tool 
 	if err := json.Unmarshal(jsonOf(term, "fields"), &found.Fields); err != nil {
 		return nil, err
 	}
+	if err := json.Unmarshal(jsonOf(term, "paths"), &found.Paths); err != nil {
+		return nil, err
+	}
+	found.hasObservers = string(jsonOf(term, "observers")) != "[]"
 	e.host.tools.Set(key, found)
 	return found, nil
 }

@@ -21,6 +21,8 @@ type Verdict struct {
 	Trace               jsontext.Value
 	MatchedPolicyIDs    []string
 	RetryAfterSeconds   int64
+	Marks               []Mark
+	Observed            []Observation
 	Needs
 }
 
@@ -84,20 +86,25 @@ var (
 func (e *Evaluator) Verdict(standing *ToolStanding, input Input) (Verdict, error) {
 	known := standing.actor.known()
 	known.Put(toolRef, standing.term)
-	return e.verdict(input, known)
+	value := input.value()
+	verdict, err := e.verdict(value, known)
+	if err == nil && (standing.hasObservers || e.program.warns) {
+		e.observe(&verdict, standing, value, known)
+	}
+	return verdict, err
 }
 
 // FreshVerdict decides a call with nothing remembered, and returns OPA's own trace.
 func (e *Evaluator) FreshVerdict(input Input) (Verdict, []string, error) {
 	events := topdown.NewBufferTracer()
-	verdict, err := e.verdict(input, topdown.NewVirtualCache(), rego.EvalQueryTracer(events))
+	verdict, err := e.verdict(input.value(), topdown.NewVirtualCache(), rego.EvalQueryTracer(events))
 	var trace strings.Builder
 	topdown.PrettyTrace(&trace, *events)
 	return verdict, strings.Split(strings.TrimSpace(trace.String()), "\n"), err
 }
 
-func (e *Evaluator) verdict(input Input, known topdown.VirtualCache, options ...rego.EvalOption) (Verdict, error) {
-	term, err := e.eval(verdictRule, input.value(), known, options...)
+func (e *Evaluator) verdict(input ast.Value, known topdown.VirtualCache, options ...rego.EvalOption) (Verdict, error) {
+	term, err := e.eval(verdictRule, input, known, options...)
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -113,6 +120,7 @@ func (e *Evaluator) verdict(input Input, known topdown.VirtualCache, options ...
 		readMember(term, "matchedPolicyIds", "[]", &verdict.MatchedPolicyIDs),
 		readMember(term, "retryAfterSeconds", "0", &verdict.RetryAfterSeconds),
 		readMember(term, "approval", `{"refusals":[]}`, &verdict.Needs),
+		readMember(term, "marks", "[]", &verdict.Marks),
 		readMember(term, "slots", "[]", &slots),
 	)
 	verdict.Slots = append(slots, verdict.Slots...)

@@ -11,6 +11,7 @@ import (
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/internal/policy/tenants"
 )
 
@@ -60,9 +61,10 @@ func refuseTooMany(facts *tenants.Facts) {
 	}
 }
 
+func noBinders(context.Context) (tenants.Binders, error) { return nil, nil }
+
 // Rejudge adds to a call's facts what other rules make of the files that it once touched.
 func Rejudge(t *tenants.Tenant, facts *tenants.Facts, before *tenants.Tenant, touched []engine.File) error {
-	noBinders := func(context.Context) (tenants.Binders, error) { return nil, nil }
 	j := &judge{Finder: Finder{Binders: noBinders}, tenant: t, standing: facts.Standing}
 	facts.Input.Files = nil
 	for _, file := range touched {
@@ -99,6 +101,8 @@ type judge struct {
 	tenant   *tenants.Tenant
 	standing *engine.Standing
 	from     Viewpoint
+	// instead, if set, takes the place of the actor's rules.
+	instead *pathrules.Rules
 	// looked counts the entries of folders that the call has had checked.
 	looked int
 }

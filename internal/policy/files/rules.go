@@ -27,6 +27,10 @@ func (j *judge) rulesAt(binding tenants.Binding, place string) (*siteRules, erro
 		key = root[len(bound)+1:]
 	}
 	site := checkout.Locate(bound, key, j.tenant.BoundFolders())
+	if j.instead != nil {
+		matcher := pathrules.Compile(*j.instead, &site.Place)
+		return &siteRules{top: site.Folder, read: matcher, names: matcher}, nil
+	}
 	type memoKey struct{ binding, site string }
 	return engine.Memo(j.standing, memoKey{binding.Field(), site.Key()}, func() (*siteRules, error) {
 		rules, err := RulesIn(j.tenant, j.standing, binding)

@@ -57,6 +57,8 @@ type Facts struct {
 	// A source may add these. Access is shown with the decision, and Meta is what an approval covers of the _meta.
 	Access *engine.Access
 	Meta   jsontext.Value
+	// CheckoutState may come with Input.Checkout. While it gives the same text, and not "", no file there has changed.
+	CheckoutState func() string
 }
 
 // Gather returns the facts that the company's documents give. The tool's source adds the rest.

@@ -27,6 +27,9 @@ type Source struct{ CodeGraph *codegraph.Service }
 func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Facts) (source.Runner, error) {
 	facts.Access = &facts.Standing.Access
 	target, err := Locate(t, q, facts)
+	if facts.Input.Checkout != nil {
+		facts.CheckoutState = func() string { return s.CodeGraph.State(target) }
+	}
 	return runner{s.CodeGraph, target, facts.Input.Repository, facts.Standing, q.Tool}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/codegraph/checkout"
 	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/policy/files"
 	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/internal/policy/tenants"
 )
@@ -41,6 +42,9 @@ func Locate(t *tenants.Tenant, q tenants.Question, facts *tenants.Facts) (*codeg
 	target := bound.target(found.Key)
 	if found.Problem = Inspect(t, target).Problem; found.Problem != "" {
 		return nil, nil
+	}
+	if len(facts.Tool.Paths) > 0 {
+		files.Hold(t, facts, target.Checkout())
 	}
 	return target, nil
 }

@@ -9,6 +9,8 @@
 package regate.conditions
 
 import data.regate.arguments
+import data.regate.hostnames
+import data.regate.labels
 
 # METADATA
 # description: Every one of a policy's checks holds.
@@ -46,15 +48,33 @@ _holds("matches", true, check) if {
 	regex.match(check.value, text)
 }
 
-_holds("matches", false, check) if {
-	field := _field(check)
-	field.complete
-	not _climbs(check)
-	every item in field.items {
-		is_string(item)
-		regex.match(check.value, item)
+_holds("matches", false, check) if _surely_matches(check)
+
+_holds("not_matches", true, check) if not _surely_matches(check)
+
+_holds("labels", true, check) if {
+	every label in check.value {
+		label in labels.held
 	}
 }
+
+_holds("observed_labels", true, check) if {
+	every label in check.value {
+		label in labels.held_or_observed
+	}
+}
+
+_holds("paths", true, check) if {
+	some pattern in input.touchedPatterns
+	pattern in check.value
+}
+
+_holds("hosts", true, check) if {
+	some host in input.hosts
+	hostnames.obstacles({"allow": [], "deny": [_host_list(check)]}, host) != []
+}
+
+_holds("except_hosts", true, check) if not _stays_within(check)
 
 _holds("from", _, check) if _now >= check.value
 
@@ -67,6 +87,26 @@ _holds("hours", _, check) if {
 	[start, end] := check.value
 	((time.clock(_now)[0] - start) + 24) % 24 <= ((end - start) + 23) % 24
 }
+
+_surely_matches(check) if {
+	field := _field(check)
+	field.complete
+	not _climbs(check)
+	every item in field.items {
+		is_string(item)
+		regex.match(check.value, item)
+	}
+}
+
+# A call that names no host could reach any.
+_stays_within(check) if {
+	count(input.hosts) > 0
+	every host in input.hosts {
+		hostnames.obstacles({"allow": [_host_list(check)], "deny": []}, host) == []
+	}
+}
+
+_host_list(check) := {"scope": "policies", "rule": check.test, "patterns": check.value}
 
 _could_be_listed(check) if {
 	some reading in input.fields[check.field].readings

@@ -40,7 +40,7 @@ found contains {
 	"reasonCode": "no_project_bound",
 	"scope": "company",
 	"rule": "projects",
-	"message": "the client works in a folder that is not bound; start it in one that is, or have an admin bind this one",
+	"message": "the client works in a folder that is not bound; start it in one that is, or have an admin bind it",
 } if {
 	input.unbound
 }
@@ -60,6 +60,7 @@ _document_restricts if {
 	some policy in tenant.own.tools.policies
 	policy.policyType != "allow"
 	object.get(policy, "enabled", true)
+	object.get(policy, "mode", "enforce") != "observe"
 }
 
 _document_restricts if {

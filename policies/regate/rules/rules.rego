@@ -24,18 +24,19 @@ blocks := [refusal(policy, "deny_policy_block", message) |
 
 # METADATA
 # description: The places in sliding windows that the call needs in order to run.
-slots := [slot |
-	some policy in matched
-	policy.type == "rate_limit"
+slots := [slot(policy) | some policy in matched; policy.type == "rate_limit"]
+
+# METADATA
+# description: The place that the call needs in one rate limit's window.
+slot(policy) := {
+	"policyId": policy.id,
+	"counter": json.marshal([object.get(policy.config, "counter", policy.id), sort(shares)]),
+	"limit": policy.config.limit,
+	"windowSeconds": policy.config.windowSeconds,
+	"keepSeconds": policy.keepSeconds,
+} if {
 	shares := [_share(key) | some key in object.get(policy.config, "keyBy", [])]
-	slot := {
-		"policyId": policy.id,
-		"counter": json.marshal([object.get(policy.config, "counter", policy.id), sort(shares)]),
-		"limit": policy.config.limit,
-		"windowSeconds": policy.config.windowSeconds,
-		"keepSeconds": policy.keepSeconds,
-	}
-]
+}
 
 # METADATA
 # description: What the rate limits say whose windows Go found full.

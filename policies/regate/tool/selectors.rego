@@ -9,6 +9,7 @@ import data.regate.names
 through_groups contains policy.id if {
 	some policy in _index.policies
 	policy.selectors.group
+	not policy.observes
 	every selector, wanted in object.filter(policy.selectors, _actor_facts) {
 		some value in _actor_facts[selector]
 		value in wanted
@@ -54,6 +55,16 @@ _key_check(policy) := check if {
 }
 
 _selecting contains policy if {
+	some policy in _selected
+	not policy.observes
+}
+
+_observers[policy.rank] := policy if {
+	some policy in _selected
+	policy.observes
+}
+
+_selected contains policy if {
 	_granted
 	some dimension, values in _facts
 	some value in values

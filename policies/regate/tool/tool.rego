@@ -24,7 +24,9 @@ standing := {
 	"entry": entry,
 	"policies": _policies,
 	"policyIds": [policy.id | some policy in _selecting],
-	"fields": {check.field | some policy in _selecting; some check in policy.checks},
+	"observers": [policy | some policy in _observers],
+	"fields": {check.field | some check in _checks},
+	"paths": {pattern | some check in _checks; check.test == "paths"; some pattern in check.value},
 	"approvals": _approvals,
 	"trace": _trace,
 }
@@ -47,6 +49,8 @@ entry := {"risk": input.tool.risk} if {
 }
 
 _index := tenant.own.toolIndex
+
+_checks := [check | some policy in _selected; some check in policy.checks]
 
 default _source := ""
 

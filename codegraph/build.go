@@ -182,12 +182,13 @@ func (s *Service) runBuild(v *view, b *build) {
 
 // index builds a view's copy and its index from nothing but the checkout.
 func (s *Service) index(v *view, b *build) error {
-	leave, err := s.builders.enter(s.life, v.company)
+	life := s.lifeOf(v.company)
+	leave, err := s.builders.enter(life, v.company)
 	if err != nil {
-		return context.Cause(s.life)
+		return context.Cause(life)
 	}
 	defer leave()
-	ctx, cancel := s.indexTime()
+	ctx, cancel := s.indexTime(v)
 	defer cancel()
 	if err := v.turns.Acquire(ctx, workers); err != nil {
 		return context.Cause(ctx)
@@ -225,11 +226,11 @@ func (s *Service) index(v *view, b *build) error {
 	return s.views.reserve(v, v.bytes.Load())
 }
 
-func (s *Service) indexTime() (context.Context, context.CancelFunc) {
+func (s *Service) indexTime(v *view) (context.Context, context.CancelFunc) {
 	tooSlow := refusal.New(refusal.IndexFailed,
 		"indexing ran past limits.indexTimeoutMs (%d); narrow the binding, or have the operator raise the limit",
 		s.limits.IndexTimeout)
-	return context.WithTimeoutCause(s.life, s.limits.IndexTimeout.Duration(), tooSlow)
+	return context.WithTimeoutCause(s.lifeOf(v.company), s.limits.IndexTimeout.Duration(), tooSlow)
 }
 
 var progressLine = regexp.MustCompile(`^\[[\d.]+s\] (?:Phase: (\w+)|\s+\d+/\d+ \((\d+)%\))`)

@@ -39,6 +39,7 @@ type Service struct {
 	answers   *otter.Cache[question, Answer]
 	queries   singleflight.Group
 	builders  builders
+	lives     sync.Map // a companyLife for each company
 
 	finding sync.Mutex // guards found
 	found   Runtime
@@ -131,7 +132,7 @@ func (s *Service) refresh(ctx context.Context, v *view, asked time.Time) (uint64
 var errNotRunning = errors.New("the view has no process")
 
 func (s *Service) sync(v *view, asked time.Time) error {
-	ctx, cancel := s.indexTime()
+	ctx, cancel := s.indexTime(v)
 	defer cancel()
 	generation, changed, err := v.mirror.Refresh(ctx, asked)
 	v.generation = generation

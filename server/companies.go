@@ -57,6 +57,8 @@ func (s *server) companyRoutes() []Route {
 			named("suspendAgent", "Switch an agent off"),
 		on(post, companyPath+"/agents/:agentId/resume", administer, s.suspending(false)).
 			named("resumeAgent", "Switch an agent on again"),
+		on(put, companyPath+"/agents/:agentId/owner", administer, taking(s.setOwner)).
+			named("setAgentOwner", "Name the person who answers for an agent, or nobody").needs("owner"),
 	}
 }
 
@@ -141,4 +143,8 @@ func (s *server) suspending(suspended bool) handler {
 	return answering(func(r *request) (admin.Suspension, error) {
 		return s.Agents.Suspend(r.ctx, r.in, r.param("agentId"), suspended)
 	})
+}
+
+func (s *server) setOwner(r *request, body admin.Ownership) (admin.Ownership, error) {
+	return s.Agents.SetOwner(r.ctx, r.in, r.param("agentId"), body)
 }

@@ -73,7 +73,8 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	addGroup(root, "Run the service", a.up(), a.serve(), a.mcp(), a.hook(), a.console())
-	addGroup(root, "Manage agents and their code", a.governance(), a.agent(), a.repo(), a.settings(), a.token())
+	addGroup(root, "Manage agents and their code", a.governance(), a.agent(), a.repo(), a.settings())
+	addGroup(root, "Manage people and companies", a.token(), a.offboard(), a.companies())
 	addGroup(root, "Connect other servers",
 		a.connection(), a.catalog(), a.secret(), a.runtime(), a.importServers(), a.paperclip())
 	addGroup(root, "Write rules for tools", a.profile(), a.rule(), a.tools(), a.policy(), a.bundle())

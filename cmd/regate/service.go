@@ -28,6 +28,7 @@ import (
 	"github.com/regate/regate/internal/call/rates"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/manage/admin"
+	"github.com/regate/regate/internal/manage/leftovers"
 	"github.com/regate/regate/internal/policy/files"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source"
@@ -198,10 +199,15 @@ func (s *service) assemble(
 		Secrets: upstreams, Outbox: outbox, Links: links.Store{DB: db, Vault: vault},
 		Settings: settings, Logger: s.logger, Draining: draining,
 	}
+	sweeper := &leftovers.Sweeper{
+		DataDir: settings.DataDir, DB: db, Tenants: registry, CodeGraph: graphs, Upstreams: upstreams,
+	}
+	sweeper.Start(draining, &s.jobs, s.logger)
 	return server.Options{
 		Subjects: admin.New(admin.Parts{
 			Config: settings, DB: db, Vault: vault, Log: records, Identities: identities, Tenants: registry,
 			CodeGraph: graphs, Bundles: keeper, Upstreams: upstreams, Requests: requests, Gateway: calls,
+			Leftovers: sweeper,
 		}),
 		Gateway: calls, Identities: identities, Bundles: keeper, Log: records, DB: db, Vault: vault,
 		Config: settings, Logger: s.logger, Version: version(), Draining: draining,

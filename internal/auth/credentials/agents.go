@@ -50,7 +50,7 @@ func noteGroups(c *identity.Credential, tx *store.Tx) error {
 	case c.Role != identity.Agent || c.Kind == identity.Session:
 		return nil
 	case c.Kind == identity.Token:
-		return tx.Exec("DELETE FROM agent_groups WHERE company = $1 AND agent_id = $2", c.CompanyID, c.AgentID)
+		return forgetGroups(tx, c.CompanyID, c.AgentID)
 	}
 	const upsert = "INSERT INTO agent_groups (company, agent_id, names) VALUES ($1, $2, $3) " +
 		"ON CONFLICT (company, agent_id) DO UPDATE SET names = $3"

@@ -51,3 +51,9 @@ func (c *Credential) Person() Person {
 func (c *Credential) IssuerID() string {
 	return strings.TrimSuffix(c.IssuedBy[strings.LastIndex(c.IssuedBy, "(")+1:], ")")
 }
+
+// PersonOfAuthor is the holder whom Author named.
+func PersonOfAuthor(author string) Person {
+	_, rest, _ := strings.Cut(author, " ")
+	return PersonNamed(rest[:max(0, strings.LastIndex(rest, " ("))])
+}

@@ -245,7 +245,7 @@ func (s *Store) announce() {
 func (s *Store) Await(ctx context.Context, id string) bool {
 	for {
 		changed := s.nextChange()
-		if request, _ := Find(ctx, s.Vault.DB, id); request != nil && request.Status != Pending {
+		if request, err := Find(ctx, s.Vault.DB, id); err == nil && (request == nil || request.Status != Pending) {
 			return true
 		}
 		select {

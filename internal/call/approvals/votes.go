@@ -2,8 +2,10 @@ package approvals
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/storage/store"
 )
@@ -33,6 +35,12 @@ func (r *Request) Voters() []engine.Voter {
 		voters[i] = vote.Voter
 	}
 	return voters
+}
+
+// HasVoteOf reports whether a person has approved. A request of data format 2 has only its resolver.
+func (r *Request) HasVoteOf(person identity.Person) bool {
+	isTheirs := func(vote Vote) bool { return vote.Names.Is(person) }
+	return slices.ContainsFunc(r.Votes, isTheirs) || identity.PersonOfAuthor(r.ResolvedBy).Is(person)
 }
 
 // IsOpen reports whether a request is pending, or approved and not used.

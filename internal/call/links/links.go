@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"time"
 
@@ -60,8 +61,22 @@ func today() int64 { return time.Now().Unix() / int64(24*time.Hour/time.Second) 
 // Rows sort by day, so that the expired ones are one range.
 func dayRow(day int64) string { return fmt.Sprintf("link/%08d/", day) }
 
+// An agent's rows of one day are a range too.
+func agentRow(day int64, agentID string) string {
+	return fmt.Sprintf("%s%x/", dayRow(day), sha256.Sum256([]byte(agentID)))
+}
+
 func row(day int64, actor identity.Actor, uri string) string {
-	return fmt.Sprintf("%s%x", dayRow(day), sha256.Sum256(fmt.Appendf(nil, "%q %q", actor.AgentID, uri)))
+	return fmt.Sprintf("%s%x", agentRow(day, actor.AgentID), sha256.Sum256([]byte(uri)))
+}
+
+// Forget ends the links that an agent was given.
+func (s Store) Forget(tx *store.Tx, companyID, agentID string) (err error) {
+	for _, day := range []int64{today(), today() - 1} {
+		start := agentRow(day, agentID)
+		err = errors.Join(err, s.Vault.DeleteRange(tx, companyID, start, start+"~"))
+	}
+	return err
 }
 
 // Remember notes that a connection linked some URIs to an agent.

@@ -16,6 +16,7 @@ import (
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/host/config"
+	"github.com/regate/regate/internal/manage/leftovers"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/connections"
@@ -37,6 +38,7 @@ type Parts struct {
 	Upstreams  *connections.Service
 	Requests   *approvals.Store
 	Gateway    *gateway.Gateway
+	Leftovers  *leftovers.Sweeper
 }
 
 // Subjects are all that can be administered.
@@ -52,6 +54,7 @@ type Subjects struct {
 	Records      *Records
 	Runtime      *Runtime
 	Examples     *Examples
+	Endings      *Endings
 }
 
 // New gives each subject the parts that it needs.
@@ -59,7 +62,7 @@ func New(p Parts) (s Subjects) {
 	e := editor{p.Tenants}
 	s.Companies = &Companies{p.Tenants, p.DB, p.Bundles}
 	s.Governance = &Governance{e, p.DB}
-	s.Agents = &Agents{e, p.Identities, p.Config.OIDC}
+	s.Agents = &Agents{e, p.Identities, p.Log, p.Config.OIDC}
 	s.Repositories = &Repositories{e, p.CodeGraph, p.Log, p.Config}
 	s.Connections = &Connections{e, p.Upstreams, p.Vault}
 	s.Rules = &Rules{e}
@@ -70,6 +73,9 @@ func New(p Parts) (s Subjects) {
 	s.Records = &Records{p.Tenants, p.DB, p.Log, p.Identities, p.Vault}
 	s.Runtime = &Runtime{s.Companies, s.Connections, p.Tenants, p.Upstreams, p.CodeGraph, p.DB, p.Log}
 	s.Examples = &Examples{s.Companies, s.Connections, s.Rules, p.Gateway, p.Log}
+	s.Endings = &Endings{
+		e, s.Companies, s.Agents, s.Connections, p.DB, p.Requests, p.Gateway.Links, p.CodeGraph, p.Leftovers,
+	}
 	return s
 }
 

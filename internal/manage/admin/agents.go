@@ -12,6 +12,7 @@ import (
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/tenants"
+	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/internal/wire/strict"
 )
 
@@ -19,13 +20,17 @@ import (
 type Agents struct {
 	editor
 	identities *credentials.Service
+	log        *audit.Log
 	oidc       config.OIDC
 }
 
 // Agent is one that a company's documents, tokens or JWTs name.
 type Agent struct {
-	AgentID    string   `json:"agentId"`
-	Suspended  bool     `json:"suspended"`
+	AgentID   string `json:"agentId"`
+	Suspended bool   `json:"suspended"`
+	// Removed is for a name that a restriction or the bundle still has.
+	Removed    bool     `json:"removed,omitzero"`
+	Owner      string   `json:"owner,omitempty"`
 	Groups     []string `json:"groups"`
 	ProjectKey string   `json:"projectKey,omitempty"`
 	// EffectiveTools are CodeGraph's. Other servers' may be thousands, and are only counted.
@@ -34,7 +39,7 @@ type Agent struct {
 	TokenIDs          []string `json:"tokenIds"`
 }
 
-// roster is every agent that a document, a suspension, a profile, a token or a JWT names.
+// roster is every agent that a document, a suspension, an owner, a profile, a token or a JWT names.
 type roster struct {
 	ids      []string // in order
 	signedOn map[string]identity.Groups
@@ -50,6 +55,11 @@ func (s *Agents) roster(ctx context.Context, tenant *tenants.Tenant) (roster, er
 	ids, tokenIDs := tenant.Document.AgentIDs(), map[string][]string{}
 	ids = slices.AppendSeq(ids, maps.Keys(tenant.Suspended))
 	ids = slices.AppendSeq(ids, maps.Keys(signedOn))
+	for agentID, entry := range tenant.Roster {
+		if entry.Owner != "" {
+			ids = append(ids, agentID)
+		}
+	}
 	for _, profile := range tenant.Tools().Profiles {
 		for _, binding := range profile.Bindings {
 			if binding.TargetType == "agent" {
@@ -87,6 +97,7 @@ func (s *Agents) List(ctx context.Context, in Request) ([]Agent, error) {
 	for i, id := range known.ids {
 		agents[i] = Agent{
 			AgentID: id, Suspended: in.Company.Suspended[id], TokenIDs: known.tokenIDs[id],
+			Owner: in.Company.Roster[id].Owner, Removed: in.Company.Roster[id].Removed,
 			Groups: standings[i].Groups, ProjectKey: standings[i].ProjectKey,
 			EffectiveTools: standings[i].EffectiveTools, UpstreamToolCount: toolCount(standings[i]),
 		}
@@ -103,6 +114,7 @@ type Suspension struct {
 }
 
 // Suspend switches an agent off or on again. It works apart from the document, so also under a bundle.
+// Switching on a removed name makes a new agent of it, as one that has no token needs.
 func (s *Agents) Suspend(ctx context.Context, in Request, agentID string, suspended bool) (Suspension, error) {
 	suspension := Suspension{AgentID: agentID, Suspended: suspended}
 	if err := (identity.Actor{AgentID: agentID}).Check(); err != nil {
@@ -112,10 +124,14 @@ func (s *Agents) Suspend(ctx context.Context, in Request, agentID string, suspen
 	if err != nil {
 		return suspension, err
 	}
-	if !slices.Contains(known, agentID) {
+	if !slices.Contains(known, agentID) && !in.Company.Roster[agentID].Removed {
 		suspension.Warning = "no document or lasting token names this agent" + strict.Suggest(agentID, known)
 	}
 	_, err = s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) error {
+		if entry := t.Roster[agentID]; !suspended {
+			entry.Removed = false
+			putRosterEntry(t, edit, agentID, entry)
+		}
 		if t.Suspended[agentID] == suspended {
 			return nil
 		}

@@ -37,6 +37,7 @@ func (r Roster) Removed() map[string]bool {
 
 // Purge is all that is left of a company's documents after a purge.
 type Purge struct {
+	ID string `json:"id"`
 	// Packages are the folders of those that its servers ran.
 	Packages []string `json:"packages,omitempty"`
 }

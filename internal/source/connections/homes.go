@@ -2,10 +2,13 @@ package connections
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,16 +17,16 @@ import (
 	"github.com/regate/regate/internal/storage/durable"
 )
 
-// A connection has one folder under homes for as long as it runs the same template:
+// A connection has one folder under homes, COMPANY_ID, for as long as it runs the same template:
 //
-//	company, agent-ID, run-ID     the homes of its processes
-//	agent-ID.seen, run-ID.seen    who has had a session
-//	run-ID.unused                 since when a run has had no session
+//	company, agent_AGENT, run_AGENT_ID    the homes of its processes
+//	agent_AGENT.seen, run_AGENT_ID.seen   who has had a session
+//	run_AGENT_ID.unused                   since when a run has had no session
 //
-// Every ID is a hash, so no name can lead elsewhere, or meet another on a file system that ignores case.
+// Each part is a hash, so no name can lead elsewhere, or meet another on a file system that ignores case.
 const (
 	homesFolder  = "homes"
-	runPrefix    = "run-"
+	runPrefix    = "run_"
 	seenSuffix   = ".seen"
 	unusedSuffix = ".unused"
 )
@@ -32,7 +35,25 @@ func (s *Service) homesRoot() string { return filepath.Join(s.dataDir, homesFold
 
 // homesOf depends on the template, so that one program never finds what another has stored.
 func (s *Service) homesOf(companyID string, c *company.Connection) string {
-	return filepath.Join(s.homesRoot(), company.DerivedID(companyID, c.ID, c.TransportConfig.TemplateID))
+	name := companyPrefix(companyID) + company.DerivedID(companyID, c.ID, c.TransportConfig.TemplateID)
+	return filepath.Join(s.homesRoot(), name)
+}
+
+func companyPrefix(companyID string) string {
+	return fmt.Sprintf("%.8x_", sha256.Sum256([]byte(companyID)))
+}
+
+// holderID stands for one agent, and not for the next with its name.
+func holderID(agentID string, generation int) string {
+	return company.DerivedID("agent", agentID, strconv.Itoa(generation))
+}
+
+// holderOf returns the holderID in the name of a home or a note, or "".
+func holderOf(name string) string {
+	name, _, _ = strings.Cut(name, ".")
+	_, name, _ = strings.Cut(name, "_")
+	holder, _, _ := strings.Cut(name, "_")
+	return holder
 }
 
 func (s *Service) home(route *Route) string {
@@ -42,9 +63,9 @@ func (s *Service) home(route *Route) string {
 func homeName(key upstream.Key) string {
 	switch {
 	case key.RunID != "":
-		return runPrefix + SlotID(key)
+		return runPrefix + holderID(key.AgentID, key.Generation) + "_" + SlotID(key)
 	case key.AgentID != "":
-		return "agent-" + SlotID(key)
+		return "agent_" + holderID(key.AgentID, key.Generation)
 	}
 	return "company"
 }

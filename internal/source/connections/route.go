@@ -40,7 +40,7 @@ type Route struct {
 // Route is the way of an actor's calls to a connection's server.
 func (s *Service) Route(t *tenants.Tenant, c *company.Connection, actor identity.Actor) *Route {
 	route := *s.credentialed(t, c, actor.AgentID)
-	route.caller = upstream.Key{Company: t.ID, ConnectionID: c.ID, AgentID: actor.AgentID}
+	route.caller = agentKey(t, c, actor.AgentID)
 	switch c.EffectiveSharing() {
 	case company.PerRun:
 		route.caller.RunID = actor.RunID
@@ -79,7 +79,7 @@ func (s *Service) credentialed(t *tenants.Tenant, c *company.Connection, agentID
 	if !slices.ContainsFunc(c.CredentialRefs, isOwn) && !hasOwnLogin(t, c, agentID) {
 		agentID = ""
 	}
-	key := upstream.Key{Company: t.ID, ConnectionID: c.ID, AgentID: agentID}
+	key := agentKey(t, c, agentID)
 	route, _ := engine.Memo(t, key, func() (*Route, error) { return s.newRoute(t, c, key), nil })
 	return route
 }

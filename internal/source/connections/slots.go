@@ -68,9 +68,9 @@ func (s *Service) Slots(ctx context.Context, t *tenants.Tenant) (slots []Slot, e
 		if c.Transport != company.LocalStdio || c.Status == company.Archived {
 			continue
 		}
-		for _, key := range slotKeys(c, started[c.ID]) {
+		for _, key := range slotKeys(t, c, started[c.ID]) {
 			route := s.routeOf(t, c, key)
-			if route.Key != key { // it is from before the sharing changed
+			if route.Key != key { // it is from before the sharing changed, or from a removed agent
 				continue
 			}
 			slot, err := s.slotOf(ctx, route, states[key])
@@ -85,13 +85,13 @@ func (s *Service) Slots(ctx context.Context, t *tenants.Tenant) (slots []Slot, e
 
 // slotKeys has the connection's own key, those of agents with credentials of their own, and those that have had a
 // process. The slots that serve calls come first.
-func slotKeys(c *company.Connection, started []upstream.Key) []upstream.Key {
+func slotKeys(t *tenants.Tenant, c *company.Connection, started []upstream.Key) []upstream.Key {
 	keys := append(slices.Clone(started), keyOf(c))
 	for _, ref := range c.CredentialRefs {
-		keys = append(keys, upstream.Key{Company: c.CompanyID, ConnectionID: c.ID, AgentID: ref.AgentID})
+		keys = append(keys, agentKey(t, c, ref.AgentID))
 	}
 	slices.SortFunc(keys, func(a, b upstream.Key) int {
-		return cmp.Or(cmp.Compare(a.AgentID, b.AgentID), cmp.Compare(a.RunID, b.RunID))
+		return cmp.Or(cmp.Compare(a.AgentID, b.AgentID), cmp.Compare(a.RunID, b.RunID), a.Generation-b.Generation)
 	})
 	keys = slices.Compact(keys)
 	if c.EffectiveSharing() == company.PerCompany {

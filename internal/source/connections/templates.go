@@ -95,21 +95,9 @@ func (s *Service) install(ctx context.Context, route *Route, pin company.Package
 
 // sweepPackages removes the packages that no template has pinned for limits.homeRetentionMs.
 func (s *Service) sweepPackages() error {
-	companies, err := s.tenants.Holders(s.life, company.Templates.Kind(""))
+	pinned, err := s.pinnedPackages()
 	if err != nil {
 		return err
-	}
-	pinned := map[string]bool{}
-	for _, companyID := range companies {
-		t, err := s.tenants.Current(s.life, companyID)
-		if err != nil {
-			return err
-		}
-		for _, template := range t.Tools().Templates {
-			if template.Package != nil {
-				pinned[s.Packages.FolderOf(*template.Package)] = true
-			}
-		}
 	}
 	folders, _ := os.ReadDir(s.Packages.Folder) // it is made with the first package
 	for _, folder := range folders {
@@ -120,4 +108,23 @@ func (s *Service) sweepPackages() error {
 		}
 	}
 	return nil
+}
+
+// pinnedPackages has the folder of each package that some company's template pins.
+func (s *Service) pinnedPackages() (map[string]bool, error) {
+	companies, err := s.tenants.Holders(s.life, company.Templates.Kind(""))
+	if err != nil {
+		return nil, err
+	}
+	pinned := map[string]bool{}
+	for _, companyID := range companies {
+		t, err := s.tenants.Current(s.life, companyID)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range s.PackagesOf(t) {
+			pinned[filepath.Join(s.Packages.Folder, name)] = true
+		}
+	}
+	return pinned, nil
 }

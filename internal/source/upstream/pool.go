@@ -17,7 +17,11 @@ import (
 var errSlowStart = errors.New("it did not answer the handshake within limits.startupTimeoutMs")
 
 // Key is those who share one session of a connection: a run, an agent or, with neither, the connection's company.
-type Key struct{ Company, ConnectionID, AgentID, RunID string }
+type Key struct {
+	Company, ConnectionID, AgentID, RunID string
+	// Generation tells an agent from the earlier ones with its name.
+	Generation int
+}
 
 // Own is the key of the connection itself.
 func (k Key) Own() Key { return Key{Company: k.Company, ConnectionID: k.ConnectionID} }

@@ -35,7 +35,9 @@ func LatestRevision(ctx context.Context, from Reader) (int64, error) {
 	return revision, err
 }
 
-const hasDocumentOrToken = "(version > 0 OR EXISTS (SELECT 1 FROM credentials WHERE company = companies.id))"
+// The note of a purge makes no company.
+const hasDocumentOrToken = `(EXISTS (SELECT 1 FROM documents WHERE company = companies.id AND kind <> 'purge')
+	OR EXISTS (SELECT 1 FROM credentials WHERE company = companies.id))`
 
 // CompanyIDs lists the companies that have a document or a token, and if asked those that have only a log.
 func CompanyIDs(ctx context.Context, from Reader, onlyLoggedToo bool) ([]string, error) {

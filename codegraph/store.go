@@ -64,8 +64,12 @@ func (s *viewStore) acquire(target *Target) *view {
 		views[target.id] = v
 	}
 	if v.mirror == nil {
+		source := target.Checkout()
+		if target.workspace != "" {
+			source = filepath.Join(filepath.Dir(s.folder), target.workspace)
+		}
 		v.mirror = checkout.NewMirror(checkout.Options{
-			Source: target.Checkout(), Outside: target.site.Outside, Copy: v.filesFolder(),
+			Source: source, Original: target.Checkout(), Outside: target.site.Outside, Copy: v.filesFolder(),
 			Rules: target.Matcher(), MaxFileBytes: s.limits.MaxFileBytes,
 			Reserve: func(copyBytes int64) error { return s.reserve(v, copyBytes+v.indexBytes()) },
 		})

@@ -37,7 +37,7 @@ func (s *Service) Survey(ctx context.Context, target *Target, only string) (file
 		file := File{entry.Path, target.Matcher().Hides(entry.Path), entry.Skipped, entry.Ignored}
 		switch {
 		case file.Skipped != "":
-		case entry.Size > s.limits.MaxFileBytes:
+		case entry.Info.Size() > s.limits.MaxFileBytes:
 			file.Skipped = fmt.Sprintf("is larger than limits.maxFileBytes (%d)", s.limits.MaxFileBytes)
 		case isInSkippedFolder(entry.Path):
 			file.Skipped = "is in a dependency or build folder that CodeGraph skips"

@@ -14,8 +14,10 @@ import (
 type Target struct {
 	company, id string
 	site        checkout.Site
-	matcher     func() *pathrules.Matcher
-	isDenied    func() bool
+	// workspace, if set, is a copy of the checkout that is read in its place. Its path is from the data folder.
+	workspace string
+	matcher   func() *pathrules.Matcher
+	isDenied  func() bool
 }
 
 // NewTarget names a view.
@@ -25,6 +27,14 @@ func NewTarget(company string, site checkout.Site, rules pathrules.Rules) *Targe
 	t.matcher = sync.OnceValue(func() *pathrules.Matcher { return pathrules.Compile(rules, &site.Place) })
 	t.isDenied = sync.OnceValue(func() bool { return t.Matcher().HidesCheckout() })
 	return t
+}
+
+// InWorkspace is the same checkout under the same rules, as a run has it.
+func (t *Target) InWorkspace(workspace string) *Target {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", t.id, workspace))
+	copied := *t
+	copied.id, copied.workspace = hex.EncodeToString(sum[:12]), workspace
+	return &copied
 }
 
 // ID is equal for targets that share a view.

@@ -42,20 +42,12 @@ func configValues(config []byte, section, key string) (values []string) {
 
 // excludesFiles returns each core.excludesFile that is set for a checkout, at any level and under any condition.
 func excludesFiles(r readings, root, own, common string) (files []string, err error) {
-	home, _ := os.UserHomeDir() // without one, no path below is absolute
-	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	search := configSearch{readings: r, root: root, home: home}
-	for _, config := range []string{
-		cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"),
-		filepath.Join(configHome, "git", "config"),
-		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig")),
-	} {
-		_ = search.visit(config, 0) // git too does without those that this user may not read
-	}
-	if err := cmp.Or(search.visit(common+"/config", 0), search.visit(own+"/config.worktree", 0)); err != nil {
+	search, err := searchConfig(r, root, own, common)
+	if err != nil {
 		return nil, err
 	}
-	if standard := filepath.Join(configHome, "git", "ignore"); search.found == nil && filepath.IsAbs(standard) {
+	standard := filepath.Join(search.configHome, "git", "ignore")
+	if search.found == nil && filepath.IsAbs(standard) {
 		if _, err := r.read(standard); !os.IsPermission(err) {
 			return []string{standard}, nil
 		}
@@ -64,9 +56,33 @@ func excludesFiles(r readings, root, own, common string) (files []string, err er
 }
 
 type configSearch struct {
-	readings       readings
-	root, home     string
-	visited, found []string
+	readings               readings
+	root, home, configHome string
+	visited, found         []string
+}
+
+// searchConfig reads every file of a checkout's configuration.
+func searchConfig(r readings, root, own, common string) (*configSearch, error) {
+	home, _ := os.UserHomeDir() // without one, no path below is absolute
+	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	search := &configSearch{readings: r, root: root, home: home, configHome: configHome}
+	for _, config := range []string{
+		cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"),
+		filepath.Join(configHome, "git", "config"),
+		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig")),
+	} {
+		_ = search.visit(config, 0) // git too does without those that this user may not read
+	}
+	return search, cmp.Or(search.visit(common+"/config", 0), search.visit(own+"/config.worktree", 0))
+}
+
+// values has each value of one key, in any of the files.
+func (s *configSearch) values(section, key string) (values []string) {
+	for _, name := range s.visited {
+		config, _ := s.readings.read(name) // the search has reported a failure
+		values = append(values, configValues(config, section, key)...)
+	}
+	return values
 }
 
 func (s *configSearch) visit(name string, depth int) error {

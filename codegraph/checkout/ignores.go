@@ -54,6 +54,10 @@ func (i *ignores) addExcludes(r readings, folder string) {
 	if gitignore := filepath.Join(folder, ignoreName); kindOf(gitignore) == fs.ModeSymlink {
 		i.addList(r, ignoreName, gitignore) // CodeGraph follows this link, though git does not
 	}
+	i.addGitExcludes(r, folder)
+}
+
+func (i *ignores) addGitExcludes(r readings, folder string) {
 	_, _ = r.read(filepath.Join(folder, ".git")) // only so that a change to it is noticed
 	if !isRoot(folder) {
 		return

@@ -23,7 +23,9 @@ var generations atomic.Uint64
 
 // Options say what a mirror copies, and where to.
 type Options struct {
-	Source       string // with no symlink in it
+	Source string // with no symlink in it
+	// Original is set if Source is itself a copy of a checkout. That one's excludes hold, and never the copy's own.
+	Original     string
 	Outside      Outside
 	Copy         string
 	Rules        *pathrules.Matcher
@@ -43,6 +45,8 @@ type Stats struct {
 // Mirror keeps a copy of the regular files that a scope may read.
 type Mirror struct {
 	Options
+	// asGit leaves out what only CodeGraph skips.
+	asGit bool
 
 	mu         sync.Mutex
 	root       *folder
@@ -83,7 +87,7 @@ const (
 type file struct {
 	state fileState
 	size  int64
-	stamp stamp
+	stamp Stamp
 }
 
 // NewMirror copies nothing until Refresh. It takes over what an earlier mirror left in Copy.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -29,17 +30,44 @@ func openFolder(parent *os.Root, name string, seen fs.FileInfo) (*os.Root, error
 	return folder, nil
 }
 
-// readFile reads up to limit bytes of the very file that Lstat saw.
-func readFile(folder *os.Root, name string, seen fs.FileInfo, limit int64) ([]byte, error) {
+// openFile opens the very file that Lstat saw.
+func openFile(folder *os.Root, name string, seen fs.FileInfo) (*os.File, error) {
 	file, err := folder.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	if opened, err := file.Stat(); err != nil || !opened.Mode().IsRegular() || !os.SameFile(seen, opened) {
+		_ = file.Close()
 		return nil, errSwapped
 	}
+	return file, nil
+}
+
+// readFile reads up to limit bytes of such a file.
+func readFile(folder *os.Root, name string, seen fs.FileInfo, limit int64) ([]byte, error) {
+	file, err := openFile(folder, name, seen)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+// WriteCopy writes one file of a view or a workspace, and the folders above it. None of those may be a link.
+func WriteCopy(target string, content io.Reader, mode fs.FileMode) error {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+	file, err := os.OpenFile(target, flags, mode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return err
+		}
+		file, err = os.OpenFile(target, flags, mode)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }
 
 // readNamed reads a file if it is a regular one.
@@ -53,17 +81,23 @@ func readNamed(folder *os.Root, name string, limit int64) ([]byte, error) {
 	return readFile(folder, name, seen, limit)
 }
 
-// stamp changes whenever a file does, even if its size and mtime are put back.
+// Stamp changes whenever a file does, even if its size and mtime are put back.
 // The zero stamp equals no file's.
-type stamp struct {
-	inode   uint64
-	changed int64
+type Stamp struct {
+	Inode   uint64
+	Changed int64
 }
 
-func stampOf(info fs.FileInfo) stamp {
+// StampNow may be the same again after a change within the file system's tick.
+func StampNow(info fs.FileInfo) Stamp {
 	raw, _ := info.Sys().(*syscall.Stat_t)
-	if changed := changeTime(raw); time.Since(changed) > timeGranularity {
-		return stamp{inode: raw.Ino, changed: changed.UnixNano()}
+	return Stamp{Inode: raw.Ino, Changed: changeTime(raw).UnixNano()}
+}
+
+// StampOf is zero for a file that is too new to be sure of.
+func StampOf(info fs.FileInfo) Stamp {
+	if stamp := StampNow(info); time.Since(time.Unix(0, stamp.Changed)) > timeGranularity {
+		return stamp
 	}
-	return stamp{}
+	return Stamp{}
 }

@@ -17,7 +17,7 @@ type readings map[string]*reading
 
 type reading struct {
 	kind    fs.FileMode // irregular if it is missing
-	stamp   stamp
+	stamp   Stamp
 	content []byte
 	err     error
 }
@@ -54,7 +54,7 @@ func (was *reading) isCurrent(name string) bool {
 	case was.err != nil || info.Mode().Type() != was.kind:
 		return false
 	}
-	return !info.Mode().IsRegular() || was.stamp != stamp{} && was.stamp == stampOf(info)
+	return !info.Mode().IsRegular() || was.stamp != Stamp{} && was.stamp == StampOf(info)
 }
 
 func readNow(name string) *reading {
@@ -76,7 +76,7 @@ func readNow(name string) *reading {
 	defer file.Close()
 	// A file of the kernel's may never end, and has no size.
 	content, err := io.ReadAll(io.LimitReader(file, info.Size()))
-	return &reading{stamp: stampOf(info), content: content, err: err}
+	return &reading{stamp: StampOf(info), content: content, err: err}
 }
 
 func isMissing(err error) bool {

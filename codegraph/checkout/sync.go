@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -85,7 +86,12 @@ func (m *Mirror) readIgnores(f *folder, source *os.Root) error {
 	_, gitErr := source.Lstat(".git")
 	f.ignores = newIgnores(gitignore)
 	if f.parent == nil || gitErr == nil {
-		f.ignores.addExcludes(m.readings, filepath.Join(m.Source, f.path))
+		top := filepath.Join(cmp.Or(m.Original, m.Source), f.path)
+		if m.asGit {
+			f.ignores.addGitExcludes(m.readings, top)
+		} else {
+			f.ignores.addExcludes(m.readings, top)
+		}
 	}
 	return nil
 }
@@ -177,8 +183,8 @@ func (m *Mirror) syncSubfolder(
 }
 
 func (m *Mirror) syncFile(f *folder, source *os.Root, name string, info fs.FileInfo, hadEvent bool) error {
-	now := file{size: info.Size(), stamp: stampOf(info)}
-	if !hadEvent && now.stamp != (stamp{}) && f.files[name] == now {
+	now := file{size: info.Size(), stamp: StampOf(info)}
+	if !hadEvent && now.stamp != (Stamp{}) && f.files[name] == now {
 		return nil
 	}
 	var content []byte
@@ -218,13 +224,7 @@ func (m *Mirror) write(target string, content []byte, before fs.FileInfo, growth
 	if err := m.Reserve(m.stats.Bytes + growth); err != nil {
 		return err
 	}
-	if before == nil {
-		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-			return err
-		}
-		return os.WriteFile(target, content, 0o600)
-	}
-	if err := os.WriteFile(target, content, 0o600); err != nil {
+	if err := WriteCopy(target, bytes.NewReader(content), 0o600); err != nil || before == nil {
 		return err
 	}
 	// CodeGraph skips a file whose size and millisecond are unchanged.

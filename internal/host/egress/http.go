@@ -49,6 +49,16 @@ func (p *Proxy) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	join(r.Context(), child, server)
 }
 
+// Forward joins a child's connection to HOST:PORT, or closes it.
+func (p *Proxy) Forward(ctx context.Context, child net.Conn, hostPort string) {
+	server, err := p.dial(ctx, "https", hostPort)
+	if err != nil {
+		_ = child.Close()
+		return
+	}
+	join(ctx, child, server)
+}
+
 func (p *Proxy) dial(ctx context.Context, scheme, hostPort string) (net.Conn, error) {
 	to, err := parseDestination(hostPort)
 	if err != nil {
@@ -58,6 +68,9 @@ func (p *Proxy) dial(ctx context.Context, scheme, hostPort string) (net.Conn, er
 		return nil, refusedError{p.refuse(Refusal{to, err, to.String()})}
 	}
 	conn, err := p.dialer.dial(ctx, scheme, to, p.check)
+	if p.Dialled != nil {
+		p.Dialled(ctx, err)
+	}
 	if errors.Is(err, ErrForbiddenAddress) {
 		return nil, refusedError{p.refuse(Refusal{Destination: to, Reason: ErrForbiddenAddress})}
 	}

@@ -35,6 +35,8 @@ type Proxy struct {
 	Decide func(context.Context, Destination) error
 	// Refused, if set, is told of each entry that Refusals gains.
 	Refused func(Refusal)
+	// Dialled, if set, is told how an allowed connection of ServeHTTP or Forward turned out.
+	Dialled func(context.Context, error)
 
 	dialer  *Dialer
 	hosts   Hosts

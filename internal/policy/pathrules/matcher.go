@@ -18,6 +18,9 @@ type Hider struct {
 	Pattern string `json:"pattern,omitempty"`
 }
 
+// IsBuiltIn reports whether the rule is one of the secret patterns, which nobody has set.
+func (h *Hider) IsBuiltIn() bool { return h != nil && h.Scope == builtInScope }
+
 // Place says where a checkout lies, so that its files are judged alike however a call names it.
 // Each entry is the checkout's path from some folder, and "" is the checkout itself.
 type Place struct {

@@ -3,6 +3,8 @@
 // On Linux each program has a supervisor, which is this binary started again. The supervisor puts the program under
 // Landlock and a seccomp filter, answers the system calls that the filter cannot judge by itself, and kills all that
 // the program leaves behind. None of this needs a privilege or a user namespace, which many hosts refuse.
+//
+// An agent's run is a Box instead, because it must find a copy of its checkout at the checkout's own path.
 package sandbox
 
 import (

@@ -1,0 +1,182 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// landFiles writes the changes into the checkout, each whole or not at all.
+func (r *returner) landFiles() error {
+	if len(r.now) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(r.checkout)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// Another agent's work may be coming back to the same files.
+	top, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	_ = syscall.Flock(int(top.Fd()), syscall.LOCK_EX) // not every file system has it
+
+	names := slices.Sorted(maps.Keys(r.now))
+	slices.SortStableFunc(names, func(one, other string) int { // deletions first, since they make room
+		return min(len(r.now[one].Kind), 1) - min(len(r.now[other].Kind), 1)
+	})
+	for _, name := range names {
+		if r.HeldBack[name] != "" {
+			continue
+		}
+		switch conflict, err := r.land(root, name); {
+		case errors.Is(err, fs.ErrPermission):
+			r.HeldBack[name] = "you may not write it in the checkout"
+		case err != nil:
+			return fmt.Errorf("write %s: %w", name, err)
+		case conflict != "":
+			r.HeldBack[name] = conflict
+		default:
+			r.Changed = append(r.Changed, name)
+		}
+	}
+	return nil
+}
+
+func (r *returner) land(root *os.Root, name string) (conflict string, err error) {
+	if !leadsStraight(root, path.Dir(name)) {
+		return "a folder above it is a link or a file in the checkout", nil
+	}
+	found, before, err := contentIn(root, name)
+	switch wanted := r.now[name]; {
+	case err != nil || found == wanted:
+		return "", err
+	case found != r.manifest.contentAt(name):
+		return "it also changed in the checkout during the run", nil
+	case wanted.Kind == "":
+		return "", r.delete(root, name)
+	default:
+		return "", r.replace(root, name, wanted.Kind, before)
+	}
+}
+
+// leadsStraight is false for a path through a link, even one that stays in the checkout: the rules judged its name.
+func leadsStraight(root *os.Root, folder string) bool {
+	for ; folder != "."; folder = path.Dir(folder) {
+		if info, err := root.Lstat(folder); err == nil && !info.IsDir() {
+			return false
+		}
+	}
+	return true
+}
+
+func contentIn(root *os.Root, name string) (content, fs.FileInfo, error) {
+	info, err := root.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return content{}, nil, nil
+	case err != nil:
+		return content{}, nil, err
+	case kindOf(info.Mode()) == other:
+		return content{Kind: other}, info, nil
+	}
+	found, err := contentFrom(info.Mode(), func() (io.ReadCloser, error) {
+		if kindOf(info.Mode()) != link {
+			return root.Open(name)
+		}
+		target, err := root.Readlink(name)
+		return io.NopCloser(strings.NewReader(target)), err
+	})
+	return found, info, err
+}
+
+// delete also removes the folders that are now empty, and that the run removed.
+func (r *returner) delete(root *os.Root, name string) error {
+	if err := root.Remove(name); err != nil {
+		return err
+	}
+	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+		if info, err := os.Lstat(r.path("files", folder)); err == nil && info.IsDir() || root.Remove(folder) != nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (r *returner) replace(root *os.Root, name string, kind kind, before fs.FileInfo) error {
+	if err := makeFolders(root, path.Dir(name)); err != nil {
+		return err
+	}
+	staged := path.Join(path.Dir(name), ".regate-"+rand.Text())
+	defer func() { _ = root.Remove(staged) }()
+	if err := r.stage(root, staged, name, kind, before); err != nil {
+		return err
+	}
+	keepOwner(root, staged, before)
+	return root.Rename(staged, name)
+}
+
+func (r *returner) stage(root *os.Root, staged, name string, kind kind, before fs.FileInfo) error {
+	if kind == link {
+		target, err := os.Readlink(r.path("files", name))
+		return errors.Join(err, root.Symlink(target, staged))
+	}
+	source, err := os.Open(r.path("files", name))
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	file, err := root.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, kind.permissions())
+	if err != nil {
+		return err
+	}
+	if before != nil && before.Mode().IsRegular() {
+		err = file.Chmod(withKind(before.Mode().Perm(), kind))
+	}
+	_, copyErr := io.Copy(file, source)
+	return errors.Join(err, copyErr, file.Sync(), file.Close())
+}
+
+// withKind keeps a file's permissions. Whoever may read it may run it, if the run made it a program.
+func withKind(permissions fs.FileMode, kind kind) fs.FileMode {
+	switch {
+	case kindOf(permissions) == kind:
+		return permissions
+	case kind == executable:
+		return permissions | permissions&0o444>>2
+	}
+	return permissions &^ 0o111
+}
+
+func makeFolders(root *os.Root, folder string) error {
+	if _, err := root.Lstat(folder); err == nil {
+		return nil
+	}
+	if err := errors.Join(makeFolders(root, path.Dir(folder)), root.Mkdir(folder, 0o777)); err != nil {
+		return err
+	}
+	keepOwner(root, folder, nil)
+	return nil
+}
+
+// keepOwner gives a file the owner that it had, or else its folder's. That matters for root in another's checkout.
+func keepOwner(root *os.Root, name string, before fs.FileInfo) {
+	if before == nil {
+		before, _ = root.Lstat(path.Dir(name))
+	}
+	if before != nil && os.Geteuid() == 0 {
+		owner, _ := before.Sys().(*syscall.Stat_t)
+		_ = root.Lchown(name, int(owner.Uid), int(owner.Gid)) // a file system may have no owners
+	}
+}

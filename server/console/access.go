@@ -12,11 +12,9 @@ import (
 const matrixAgents, matrixTools = 10, 14
 
 var accessActions = actions{
-	"suspend": {
-		administer, func(v *visit) error { return v.suspend(true) },
-		"The agent is suspended. Its next call is denied.",
-	},
-	"resume": {administer, func(v *visit) error { return v.suspend(false) }, "The agent may call again."},
+	"suspend": change(administer, func(v *visit) error { return v.suspend(true) },
+		"The agent is suspended. Its next call is denied."),
+	"resume": change(administer, func(v *visit) error { return v.suspend(false) }, "The agent is no longer suspended."),
 }
 
 func (v *visit) suspend(suspended bool) error {

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 
-	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/manage/admin"
 )
@@ -11,16 +10,31 @@ import (
 const shownRequests = 20
 
 var approvalActions = actions{
-	"approve": {identity.Approve, func(v *visit) error {
-		return discard(v.Approvals.Approve(v.ctx, v.Caller, v.Get("id"), v.resolution()))
-	}, "Approved. The call may run once."},
-	"reject": {identity.Approve, func(v *visit) error {
+	"approve": change(approve, approveRequest, ""),
+	"reject": change(approve, func(v *visit) error {
 		return discard(v.Approvals.Reject(v.ctx, v.Caller, v.Get("id"), v.resolution()))
-	}, "Rejected. The call will not run."},
-	"extend": {identity.Approve, func(v *visit) error {
+	}, "Rejected. The call will not run."),
+	"extend": change(approve, func(v *visit) error {
 		return discard(v.Approvals.Extend(v.ctx, v.Caller, v.Get("id"), v.resolution()))
-	}, "The request has one more hour."},
-	"promote": {administer, promote, "A trust rule now lets this exact call run without approval. Policies lists it."},
+	}, "The request has one more hour."),
+	"promote": change(administer, promote,
+		"A trust rule now lets this exact call run without approval. Policies lists it."),
+}
+
+func approveRequest(v *visit) error {
+	request, err := v.Approvals.Approve(v.ctx, v.Caller, v.Get("id"), v.resolution())
+	if err != nil {
+		return err
+	}
+	call := request.AgentID + "'s call of " + request.Tool
+	if obstacle := v.Previews.Obstacle(v.ctx, v.in.Company, request); obstacle != "" {
+		v.say(warn, "You approved %s, but it would still be refused: %s", call, obstacle)
+	} else if request.Status == approvals.Pending {
+		v.say(good, "You approved %s. It waits for more approvals.", call)
+	} else {
+		v.say(good, "You approved %s. The call may run once.", call)
+	}
+	return nil
 }
 
 // Each request's fields end in its id, so that what was typed comes back on the right one.
@@ -48,10 +62,20 @@ func showApprovals(v *visit) (any, error) {
 			approvals.Pending, approvals.Approved, approvals.Executed, approvals.Rejected, approvals.Expired,
 		},
 	}
+	if id := v.r.URL.Query().Get("id"); id != "" { // a link to one request finds it in any status
+		request, err := v.Approvals.Get(v.ctx, v.Caller, v.Company, id)
+		data.Status, data.Requests = "", []*approvals.Request{request}
+		return data, err
+	}
 	requests, err := v.Approvals.List(v.ctx, v.Company, data.Status, v.Get("before"), shownRequests+1)
 	data.Requests = requests
 	if len(requests) > shownRequests {
 		data.Requests, data.Older = requests[:shownRequests], v.With("before", requests[shownRequests-1].ID)
 	}
 	return data, err
+}
+
+// ToolProblem says why approving a request would not let it run.
+func (v *visit) ToolProblem(request *approvals.Request) string {
+	return admin.ToolProblem(v.in.Company, request)
 }

@@ -11,20 +11,39 @@ import (
 
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/source/connections"
 )
 
 func (c *Console) catalogActions() actions {
-	const enabled = "The connection is enabled. A profile gives its tools to agents."
 	return actions{
-		"enable":       {administer, switching(true), enabled},
-		"disable":      {administer, switching(false), "The connection is disabled."},
-		"archive":      {administer, onObject(c.Connections.Archive), "The connection is archived."},
-		"check":        {administer, onObject(c.Connections.CheckHealth), "The server has been checked."},
-		"refresh":      {administer, onObject(c.Connections.RefreshCatalog), "The catalog is up to date."},
-		"accept":       {administer, reviewing(company.Active), "The selected tools are active."},
-		"withhold":     {administer, reviewing(company.Disabled), "The selected tools are disabled."},
-		"instructions": {administer, acceptInstructions, "Agents now get these instructions."},
+		"enable":       change(administer, switching(true), ""),
+		"disable":      change(administer, switching(false), "The connection is disabled."),
+		"archive":      change(administer, onObject(c.Connections.Archive), "The connection is archived."),
+		"check":        change(administer, checkHealth, ""),
+		"refresh":      change(administer, onObject(c.Connections.RefreshCatalog), "The catalog is up to date."),
+		"accept":       change(administer, reviewing(company.Active), "The selected tools are active."),
+		"withhold":     change(administer, reviewing(company.Disabled), "The selected tools are disabled."),
+		"instructions": change(administer, acceptInstructions, "Agents now get these instructions."),
 	}
+}
+
+func checkHealth(v *visit) error { return v.sayHealth("The connection was checked", v.Get("id")) }
+
+// sayHealth asks a connection's server, and words the outcome by its answer.
+func (v *visit) sayHealth(happened, id string) error {
+	if err := v.openCompany(); err != nil {
+		return err
+	}
+	checked, err := v.Connections.CheckHealth(v.ctx, v.in, id)
+	if err != nil {
+		return err
+	}
+	if health := checked.Health; health.Status == connections.Healthy {
+		v.say(good, "%s, and its server answers.", happened)
+	} else {
+		v.say(bad, "%s, but it does not work: %s", happened, cmp.Or(health.Message, words(health.Status)))
+	}
+	return nil
 }
 
 // onObject applies an operation to the object whose id the form has.
@@ -43,13 +62,17 @@ func switching(enabled bool) func(*visit) error {
 			return invalid("name the connection")
 		}
 		patch := admin.PatchOf(map[string]bool{"enabled": enabled})
-		return discard(v.Connections.Save(v.ctx, v.in, v.Get("id"), patch))
+		if _, err := v.Connections.Save(v.ctx, v.in, v.Get("id"), patch); err != nil || !enabled {
+			return err
+		}
+		return v.sayHealth("The connection is enabled", v.Get("id"))
 	}
 }
 
 // reviewing passes on the hash of each definition that was on the page, so that none is accepted unread.
 func reviewing(status string) func(*visit) error {
 	return func(v *visit) error {
+		v.Versions = versions{} // if the form comes back, it shows the entries as they are then
 		review := admin.Review{Status: status, Seen: map[string]string{}}
 		for _, ticked := range v.r.PostForm["entry"] {
 			id, hash, _ := strings.Cut(ticked, " ")

@@ -9,13 +9,13 @@ import (
 )
 
 var connectionActions = actions{
-	"connect": {administer, connect, "The connection is added."},
-	"store": {administer, func(v *visit) error {
+	"connect": change(administer, connect, "The connection is added."),
+	"store": change(administer, func(v *visit) error {
 		set := v.in.Company.Tools()
 		request := admin.SecretRequest{Name: v.Get("secretName"), Value: v.r.PostForm.Get("secretValue")}
 		old := cmp.Or(set.Secret(company.SecretRef{SecretName: request.Name}), &company.Secret{})
 		return discard(v.Connections.SaveSecret(v.ctx, v.in, old.ID, request))
-	}, "The secret is stored."},
+	}, "The secret is stored."),
 }
 
 func connect(v *visit) error {
@@ -35,7 +35,7 @@ func connect(v *visit) error {
 		spec.CredentialRefs = []company.CredentialRef{ref}
 	}
 	saved, err := v.Connections.Save(v.ctx, v.in, "", admin.PatchOf(spec))
-	v.next = v.Link("catalog", "id", saved.ID)
+	v.goTo("catalog", "id", saved.ID)
 	return err
 }
 
@@ -62,11 +62,11 @@ func showConnections(v *visit) (any, error) {
 }
 
 var applicationActions = actions{
-	"save": {administer, func(v *visit) error {
-		v.next = v.Link("applications", "done", "save")
+	"save": change(administer, func(v *visit) error {
+		v.goTo("applications")
 		patch := admin.PatchOf(map[string]string{"name": v.Get("name"), "description": v.Get("description")})
 		return discard(v.Connections.SaveApplication(v.ctx, v.in, v.Get("id"), patch))
-	}, "The application is saved."},
+	}, "The application is saved."),
 }
 
 type application struct {

@@ -85,7 +85,7 @@ func New(options Options) *Console {
 	for _, s := range c.screens {
 		c.handle(Prefix+"{company}/"+s.Name, s.serve)
 	}
-	for _, name := range []string{"base.css", "parts.css", "console.js", "icon.svg"} {
+	for _, name := range []string{"base.css", "parts.css", "console.js", "drafts.js", "icon.svg"} {
 		c.routes.HandleFunc("GET "+Prefix+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-cache")
 			http.ServeFileFS(w, r, files, path.Join("assets", name))

@@ -23,33 +23,21 @@ const (
 )
 
 var governanceActions = actions{
-	"check":  {inspect, func(v *visit) error { return discard(v.check()) }, ""},
-	"review": {inspect, reviewDraft, ""},
-	"rebase": {inspect, func(v *visit) error {
-		v.r.Form.Set("base", v.Get("theirs"))
-		return reviewDraft(v)
-	}, ""},
-	"save": {administer, saveDraft, "Saved. The document applies from the next call."},
+	"check":  look(func(v *visit) error { return discard(v.check()) }),
+	"review": look(reviewDraft),
+	"save":   change(administer, saveDraft, "Saved. The document applies from the next call."),
 }
 
 // draft is what is known of the text in the editor.
 type draft struct {
 	Findings []finding
-	Conflict *conflict
 	// These are set once it has been reviewed. Seal names the text that was.
 	Diff   *review.Diff
 	Replay *review.Report
 	Seal   string
-	Cut    bool
+	Fields []fieldChange
 
 	document *company.Governance
-}
-
-// conflict is another person's version, saved since the draft was begun.
-type conflict struct {
-	ETag   string
-	Latest admin.Version
-	Fields [][3]string // the field, their value and the draft's
 }
 
 // check leaves the draft without a document if it has an error.
@@ -78,7 +66,7 @@ func (v *visit) check() (*draft, error) {
 }
 
 func (v *visit) seal() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(v.Get("base")+"\x00"+v.Get("document"))))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%d %s", *v.in.Base, v.Get("document"))))
 }
 
 func reviewDraft(v *visit) error {
@@ -89,12 +77,8 @@ func reviewDraft(v *visit) error {
 		const message = "the document has errors, shown under the editor; nothing was saved"
 		return refusal.New(refusal.InvalidDocument, message)
 	}
-	if d.Conflict, err = v.conflictWith(d.document); err != nil {
+	if err := v.Governance.CheckUnchanged(v.ctx, v.in, company.GovernanceKind); err != nil {
 		return err
-	} else if d.Conflict != nil {
-		const message = "someone else changed the document while you were editing; " +
-			"nothing was saved, and your text is kept below"
-		return refusal.New(refusal.PreconditionFailed, message)
 	}
 	diff, err := v.Previews.Diff(v.ctx, v.in, d.document)
 	if err != nil {
@@ -104,35 +88,16 @@ func reviewDraft(v *visit) error {
 	if err != nil {
 		return err
 	}
-	d.Cut = max(len(diff.Changes), len(replay.Groups)) > shownChanges
-	diff.Changes = atMost(shownChanges, diff.Changes)
-	replay.Groups = atMost(shownChanges, replay.Groups)
+	d.Fields = changesBetween(v.in.Company.Document.Fields(), d.document.Fields())
 	d.Diff, d.Replay, d.Seal = &diff, replay, v.seal()
 	return nil
-}
-
-func (v *visit) conflictWith(mine *company.Governance) (*conflict, error) {
-	current := admin.GovernanceOf(v.in.Company)
-	if current.ETag == v.Get("base") {
-		return nil, nil
-	}
-	c := &conflict{ETag: current.ETag}
-	theirs := cmp.Or(current.Document, &company.Governance{})
-	theirFields, myFields := theirs.Fields(), mine.Fields()
-	for _, name := range company.ChangedFields(theirs, mine) {
-		c.Fields = append(c.Fields, [3]string{name, theirFields[name], myFields[name]})
-	}
-	latest, err := v.Governance.History(v.ctx, v.Company, math.MaxInt64, 1)
-	if len(latest) > 0 {
-		c.Latest = latest[0]
-	}
-	return c, err
 }
 
 // saveDraft saves only the text that was reviewed. Any other is reviewed first.
 func saveDraft(v *visit) error {
 	if v.Get("seal") != v.seal() {
-		v.Notice = "The text has changed since its review, so it is not saved yet. This is the review of the new text."
+		const notice = "The text has changed since its review, so it is not saved yet. Here is the new review."
+		v.Notice = banner{warn, notice}
 		return reviewDraft(v)
 	}
 	text, err := v.document("document")
@@ -143,16 +108,12 @@ func saveDraft(v *visit) error {
 	if err != nil {
 		return err
 	}
-	_, err = v.Governance.Set(v.ctx, v.in, document, v.Get("base"))
-	if refusal.Is(err, refusal.PreconditionFailed) || refusal.Is(err, refusal.PreconditionRequired) {
-		return cmp.Or(reviewDraft(v), err)
-	}
-	v.next = v.Link("governance", "done", "save")
-	return err
+	v.goTo("governance")
+	return discard(v.Governance.Set(v.ctx, v.in, document, "*")) // the form's base is the condition
 }
 
 type editor struct {
-	Text, Base string
+	Text, ETag string
 	Bundled    bool
 	Restoring  int
 	History    []admin.Version
@@ -170,7 +131,7 @@ func showGovernance(v *visit) (_ any, err error) {
 		return nil, err
 	}
 	data := editor{
-		Base:      current.ETag,
+		ETag:      current.ETag,
 		Bundled:   strings.Contains(current.ETag, "bundle"),
 		Restoring: restoring,
 		History:   history,

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,15 +15,16 @@ import (
 )
 
 var policyActions = actions{
-	"save": {administer, savePolicy, "The policy is saved. It applies from the next call."},
-	"try":  {inspect, dryRun, ""},
-	"delete": {administer, func(v *visit) error {
-		v.next = v.Link("policies", "done", "delete")
+	"save": change(administer, savePolicy, "The policy is saved. It applies from the next call.").
+		askingIf(anyoneGains),
+	"try": look(dryRun),
+	"delete": change(administer, func(v *visit) error {
+		v.goTo("policies")
 		return discard(v.Rules.DeletePolicy(v.ctx, v.in, v.Get("policy")))
-	}, "The policy is deleted."},
-	"revoke": {administer, func(v *visit) error {
+	}, "The policy is deleted.").askingIf(anyoneGains),
+	"revoke": change(administer, func(v *visit) error {
 		return discard(v.Rules.RevokeTrustRule(v.ctx, v.in, v.Get("policy"), admin.Resolution{}))
-	}, "The trust rule is revoked."},
+	}, "The trust rule is revoked."),
 }
 
 // policySpec reads the form. Of the settings, it takes only those of the chosen type.
@@ -82,7 +82,10 @@ func savePolicy(v *visit) error {
 			patch[key] = jsontext.Value(empty)
 		}
 	}
-	v.next = v.Link("policies", "done", "save")
+	if !*spec.Enabled {
+		v.say(warn, "The policy is saved, and is switched off.")
+	}
+	v.goTo("policies")
 	return discard(v.Rules.SavePolicy(v.ctx, v.in, v.Get("id"), patch))
 }
 
@@ -128,18 +131,6 @@ type policies struct {
 	Policies paged[*company.Policy]
 	// Form holds the fields of the policy that is being edited.
 	Form map[string]string
-}
-
-// Selected says which calls a policy picks.
-func (p policies) Selected(policy *company.Policy) (parts []string) {
-	for dimension, values := range company.InOrder(policy.Selectors.ByDimension()) {
-		for i, value := range values {
-			values[i] = p.NameOf(value)
-		}
-		kind := strings.NewReplacer("catalogEntryId", "tool", "Id", "", "Name", "", "Level", "").Replace(dimension)
-		parts = append(parts, kind+" "+abridge(values))
-	}
-	return parts
 }
 
 // IsOn reports whether a policy is enabled.

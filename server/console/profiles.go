@@ -10,18 +10,20 @@ import (
 	"github.com/regate/regate/internal/wire/strict"
 )
 
+var newProfileActions = actions{"save": change(administer, saveProfile, "The profile is saved.")}
+
 var profileActions = actions{
-	"save": {administer, saveProfile, "The profile is saved."},
-	"delete": {administer, func(v *visit) error {
-		v.next = v.Link("profiles", "done", "delete")
+	"save": newProfileActions["save"].askingIf(anyoneGains),
+	"delete": change(administer, func(v *visit) error {
+		v.goTo("profiles")
 		return discard(v.Rules.DeleteProfile(v.ctx, v.in, v.Get("id")))
-	}, "The profile is deleted."},
-	"add": {administer, addEntry, "The entry is added."},
-	"remove": {administer, func(v *visit) error {
+	}, "The profile is deleted."),
+	"add": change(administer, addEntry, "The entry is added.").linted(),
+	"remove": change(administer, func(v *visit) error {
 		return discard(v.Rules.DeleteEntry(v.ctx, v.in, v.Get("entry")))
-	}, "The entry is removed."},
-	"bind":   {administer, func(v *visit) error { return v.bindProfile("target", true) }, "The profile is bound."},
-	"unbind": {administer, func(v *visit) error { return v.bindProfile("bound", false) }, "The profile is unbound."},
+	}, "The entry is removed.").askingIf(anyoneGains),
+	"bind":   change(administer, binding("target", true), "The profile is bound.").askingIf(anyoneLoses),
+	"unbind": change(administer, binding("bound", false), "The profile is unbound.").askingIf(anyoneGainsOrLoses),
 }
 
 func saveProfile(v *visit) error {
@@ -32,7 +34,7 @@ func saveProfile(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.next = v.Link("profile", "id", saved.ID, "done", "save")
+	v.goTo("profile", "id", saved.ID)
 	return nil
 }
 
@@ -48,9 +50,11 @@ func addEntry(v *visit) error {
 	return discard(v.Rules.AddEntry(v.ctx, v.in, v.Get("id"), entry))
 }
 
-func (v *visit) bindProfile(fields string, bound bool) error {
-	binding := company.ProfileBinding{TargetType: v.Get(fields + "Type"), TargetID: v.Get(fields + "Id")}
-	return discard(v.Rules.Bind(v.ctx, v.in, v.Get("id"), binding, bound))
+func binding(fields string, bound bool) func(*visit) error {
+	return func(v *visit) error {
+		target := company.ProfileBinding{TargetType: v.Get(fields + "Type"), TargetID: v.Get(fields + "Id")}
+		return discard(v.Rules.Bind(v.ctx, v.in, v.Get("id"), target, bound))
+	}
 }
 
 func showProfiles(v *visit) (any, error) {

@@ -14,10 +14,11 @@ import (
 
 const shownFiles, suggestedAgents = 100, 200
 
+// A build gets no banner. Its row says how it goes, and keeps up with it.
 var repositoryActions = actions{
-	"bind":    {administer, bindRepository, "The folder is bound."},
-	"index":   {administer, func(v *visit) error { return v.index(false) }, "Indexing has begun."},
-	"rebuild": {administer, func(v *visit) error { return v.index(true) }, "The index is being built anew."},
+	"bind":    change(administer, bindRepository, "The folder is bound.").askingIf(anyoneMoves),
+	"index":   change(administer, func(v *visit) error { return v.index(false) }, ""),
+	"rebuild": change(administer, func(v *visit) error { return v.index(true) }, ""),
 }
 
 func bindRepository(v *visit) error {

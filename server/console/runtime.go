@@ -8,12 +8,12 @@ import (
 )
 
 var runtimeActions = actions{
-	"stop": {administer, func(v *visit) error {
+	"stop": change(administer, func(v *visit) error {
 		return discard(v.Runtime.StopSlot(v.ctx, v.in, v.Get("slot"), false))
-	}, "The slot is stopped. The next call starts it again."},
-	"restart": {administer, func(v *visit) error {
+	}, "The slot is stopped. The next call starts it again."),
+	"restart": change(administer, func(v *visit) error {
 		return discard(v.Runtime.StopSlot(v.ctx, v.in, v.Get("slot"), true))
-	}, "The slot is restarted."},
+	}, "The slot is restarted."),
 }
 
 func showRuntime(v *visit) (any, error) {
@@ -26,19 +26,21 @@ func showRuntime(v *visit) (any, error) {
 }
 
 var exampleActions = actions{
-	"install": {administer, func(v *visit) error {
+	"install": change(administer, func(v *visit) error {
 		return discard(v.Examples.Install(v.ctx, v.in, admin.ExampleID))
-	}, "The example is installed."},
-	"smoke": {administer, func(v *visit) error {
+	}, "The example is installed."),
+	"smoke": change(administer, func(v *visit) error {
 		smoke, err := v.Examples.Smoke(v.ctx, v.in, admin.ExampleID, admin.SmokeRequest{})
 		if err != nil {
 			return err
 		}
-		v.Result = smoke
-		return nil
-	}, ""},
+		return v.carry(smoke)
+	}, ""),
 }
 
-func showExample(v *visit) (any, error) { return v.Examples.List(v.in.Company.Tools())[0], nil }
+func showExample(v *visit) (any, error) {
+	v.Result = carried[admin.Smoke](v)
+	return v.Examples.List(v.in.Company.Tools())[0], nil
+}
 
 func showBundle(v *visit) (any, error) { return v.Bundles.Status(v.ctx), nil }

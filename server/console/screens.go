@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/regate/regate/internal/auth/identity"
-	"github.com/regate/regate/internal/wire/strict"
 )
 
 // screen is one page of a company. Its forms post to it, so that a refused one comes back as it was typed.
@@ -18,16 +18,6 @@ type screen struct {
 	who     identity.Permission
 	show    func(*visit) (any, error)
 	actions actions
-}
-
-// actions are by the value of a form's "do".
-type actions map[string]action
-
-type action struct {
-	who identity.Permission
-	do  func(*visit) error
-	// done is what the next page says. An action without it has a Result to show instead.
-	done string
 }
 
 // written is the data of a screen that has written its own answer.
@@ -50,7 +40,7 @@ func (c *Console) allScreens() []*screen {
 			{Name: "access", Title: "Access", show: showAccess, actions: accessActions},
 			{Name: "governance", Title: "Governance", show: showGovernance, actions: governanceActions},
 			{Name: "repositories", Title: "Repositories", show: showRepositories, actions: repositoryActions},
-			{Name: "profiles", Title: "Profiles", show: showProfiles, actions: profileActions},
+			{Name: "profiles", Title: "Profiles", show: showProfiles, actions: newProfileActions},
 			{Name: "profile", Title: "Profile", Parent: "profiles", show: showProfile, actions: profileActions},
 			{Name: "policies", Title: "Policies", show: showPolicies, actions: policyActions},
 		}),
@@ -100,13 +90,14 @@ func (s *screen) serve(v *visit) (err error) {
 	}
 	v.screen = s
 	if v.r.Method != http.MethodPost {
-		v.Notice = s.actions[v.Get("done")].done
+		v.takeOutcome()
 	} else if finished, err := s.act(v); finished || err != nil {
 		return err
 	}
 	if err := v.openCompany(); err != nil {
 		return err
 	}
+	v.Versions.Base = cmp.Or(v.Versions.Base, strconv.FormatInt(v.in.Company.Version, 10))
 	if v.Data, err = s.show(v); err != nil || v.Data == (written{}) {
 		return err
 	}
@@ -120,30 +111,6 @@ func (s *screen) serve(v *visit) (err error) {
 func (v *visit) openCompany() (err error) {
 	v.in, err = v.Companies.Open(v.ctx, v.Caller, v.Company)
 	return err
-}
-
-// act leaves the page to be shown again, unless the action has finished with a redirect.
-func (s *screen) act(v *visit) (finished bool, err error) {
-	name := v.r.PostForm.Get("do")
-	chosen, known := s.actions[name]
-	if !known {
-		return false, invalid("this page has no action %s", strict.Quote(name))
-	}
-	if err := cmp.Or(v.checkForm(), v.Caller.Require(chosen.who)); err != nil {
-		return false, err
-	}
-	if err := v.openCompany(); err != nil {
-		return false, err
-	}
-	if err := chosen.do(v); err != nil {
-		v.fail(err)
-		return false, nil
-	}
-	if chosen.done == "" || v.Result != nil {
-		return false, nil
-	}
-	v.redirect(cmp.Or(v.next, v.With("done", name)))
-	return true, nil
 }
 
 // Menu lists the screens that the visitor's role may use.

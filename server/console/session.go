@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/subtle"
 	"net/http"
 	"net/url"
@@ -60,11 +61,15 @@ func (v *visit) resume() error {
 	return capacity.Admit(v.r, caller)
 }
 
-// CSRF is what each form of this session carries.
-func (v *visit) CSRF() string { return v.session.derive("form") }
+// CSRF is what a form of this session carries. Each is new, and so also tells a form that is sent twice from another.
+func (v *visit) CSRF() string { return v.signForm(rand.Text()) }
+
+func (v *visit) signForm(id string) string { return id + "." + v.session.derive("form "+id) }
 
 func (v *visit) checkForm() error {
-	if subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.CSRF())) != 1 {
+	sent := v.r.PostForm.Get("csrf")
+	id, _, _ := strings.Cut(sent, ".")
+	if subtle.ConstantTimeCompare([]byte(sent), []byte(v.signForm(id))) != 1 {
 		const message = "this form did not come from your present session, so nothing was changed; " +
 			"go back, reload the page and send it again"
 		return refusal.New(refusal.Forbidden, message)

@@ -76,7 +76,7 @@ func (v *visit) finishSignOn() error {
 	secret := ticket(kept.Get("secret"))
 	attempt := v.attempt(secret)
 	sameState := subtle.ConstantTimeCompare([]byte(v.Get("state")), []byte(attempt.State)) == 1
-	if secret.expiry() <= time.Now().Unix() || !sameState {
+	if secret.hasExpired() || !sameState {
 		const message = "this sign-in was not begun in this browser, or has expired; begin again"
 		return refusal.New(refusal.Unauthenticated, message)
 	}

@@ -23,9 +23,9 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"show": show, "indent": indent, "when": when, "relative": relative, "words": words, "tone": tone,
 		"sentence": sentence, "count": count, "duration": duration, "join": strings.Join, "abridge": abridge,
-		"author": author, "scope": scopeTitle,
+		"author": author, "mostShown": func() int { return shownChanges }, "scope": scopeTitle,
 		"short": func(tool string) string { return strings.TrimPrefix(tool, "codegraph_") },
-	}).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/changes.html"))
 	pages := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
 	for _, name := range names {

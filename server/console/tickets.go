@@ -34,6 +34,9 @@ var (
 		"this link has been used or has expired; `regate console` prints another, or sign in with a token",
 	}
 	sessionTicket = ticketKind{"session", 12 * time.Hour, "your session has ended; sign in again"}
+	// A form's ticket is a child of its session's, and stands for the ticket of its outcome.
+	formTicket    = ticketKind{name: "form"}
+	outcomeTicket = ticketKind{name: "outcome", lifetime: 10 * time.Minute}
 )
 
 // derive gives each use of a ticket a value that tells nothing of the others.
@@ -46,6 +49,13 @@ func (t ticket) expiry() int64 {
 	text, _, _ := strings.Cut(string(t), "-")
 	seconds, _ := strconv.ParseInt(text, 36, 64)
 	return seconds
+}
+
+func (t ticket) hasExpired() bool { return t.expiry() <= time.Now().Unix() }
+
+// child is the same for the same name, and expires with its parent.
+func (t ticket) child(name string) ticket {
+	return ticket(strconv.FormatInt(t.expiry(), 36) + "-" + t.derive("child "+name))
 }
 
 // Rows sort by expiry, so that the expired ones are one range.
@@ -63,19 +73,37 @@ func newTicket(lifetime time.Duration) ticket {
 	return ticket(strconv.FormatInt(time.Now().Add(lifetime).Unix(), 36) + "-" + rand.Text())
 }
 
+func (s tickets) write(change func(*store.Tx) error) error {
+	return s.db.WriteFor([]string{audit.Instance}, change)
+}
+
 func (s tickets) issue(kind ticketKind, token string) (ticket, error) {
 	issued := newTicket(kind.lifetime)
-	box, err := secrets.NewBox(issued.derive("key"))
+	_, err := s.claim(context.Background(), kind, issued, token)
+	return issued, err
+}
+
+// claim lets a ticket stand for a token, unless it stands for one already. It returns the one that holds.
+func (s tickets) claim(ctx context.Context, kind ticketKind, t ticket, token string) (held string, err error) {
+	if held, err := s.token(ctx, kind, t); !refusal.Is(err, refusal.Unauthenticated) {
+		return held, err
+	}
+	box, err := secrets.NewBox(t.derive("key"))
 	if err != nil {
 		return "", err
 	}
-	return issued, s.db.Write(func(tx *store.Tx) error {
-		const deleteExpired = "DELETE FROM sealed WHERE company = $1 AND id >= $2 AND id < $3"
-		if err := tx.Exec(deleteExpired, audit.Instance, rowAt(0), rowAt(time.Now().Unix())); err != nil {
+	err = s.write(func(tx *store.Tx) (err error) {
+		s.vault.DB = tx
+		if held, err = s.token(context.WithoutCancel(ctx), kind, t); !refusal.Is(err, refusal.Unauthenticated) {
 			return err
 		}
-		return s.vault.Put(tx, audit.Instance, issued.row(kind), box.Seal(kind.name, []byte(token)))
+		if err := s.vault.DeleteRange(tx, audit.Instance, rowAt(0), rowAt(time.Now().Unix())); err != nil {
+			return err
+		}
+		held = token
+		return s.vault.Put(tx, audit.Instance, t.row(kind), box.Seal(kind.name, []byte(token)))
 	})
+	return held, err
 }
 
 func (k ticketKind) refusal() error { return refusal.New(refusal.Unauthenticated, "%s", k.ended) }
@@ -84,7 +112,7 @@ func (s tickets) token(ctx context.Context, kind ticketKind, t ticket) (string, 
 	sealed, err := s.vault.Get(ctx, audit.Instance, t.row(kind))
 	if err != nil {
 		return "", err
-	} else if sealed == nil || t.expiry() <= time.Now().Unix() {
+	} else if sealed == nil || t.hasExpired() {
 		return "", kind.refusal()
 	}
 	box, err := secrets.NewBox(t.derive("key"))
@@ -97,7 +125,7 @@ func (s tickets) token(ctx context.Context, kind ticketKind, t ticket) (string, 
 
 // end succeeds once for each ticket.
 func (s tickets) end(ctx context.Context, kind ticketKind, t ticket) error {
-	return s.db.Write(func(tx *store.Tx) error {
+	return s.write(func(tx *store.Tx) error {
 		const statement = "DELETE FROM sealed WHERE company = $1 AND id = $2 RETURNING id"
 		_, found, err := store.Column[string](statement).First(ctx, tx, audit.Instance, t.row(kind))
 		if !found {

@@ -13,10 +13,17 @@ import (
 )
 
 var tokenActions = actions{
-	"issue": {administer, issueToken, ""},
-	"revoke": {administer, func(v *visit) error {
+	"issue": change(administer, issueToken, ""),
+	"revoke": change(administer, func(v *visit) error {
 		return discard(v.Identities.Revoke(v.ctx, v.Caller, v.Company, identity.Token, v.Get("id")))
-	}, "The token is revoked."},
+	}, "The token is revoked."),
+}
+
+// newToken is shown once.
+type newToken struct {
+	Name   string
+	Role   identity.Role
+	Secret string
 }
 
 func issueToken(v *visit) error {
@@ -30,9 +37,7 @@ func issueToken(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.Result = issued
-	clear(v.r.Form)
-	return nil
+	return v.carry(newToken{issued.Name, issued.Role, issued.Secret})
 }
 
 // client is what one MCP client needs, and where that goes.
@@ -64,7 +69,8 @@ func showTokens(v *visit) (any, error) {
 	if v.overTLS() {
 		url = "https://" + v.r.Host
 	}
-	if issued, _ := v.Result.(credentials.Issued); issued.Role == identity.Agent {
+	issued := carried[newToken](v)
+	if v.Result = issued; issued != nil && issued.Role == identity.Agent {
 		token = issued.Secret
 	}
 	return struct {

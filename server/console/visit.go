@@ -22,8 +22,14 @@ type visit struct {
 	Title   string
 	Pending int
 	// Data is the screen's, and Result that of an action which has something to show.
-	Data, Result    any
-	Notice, Problem string
+	Data, Result any
+	Notice       banner
+	Problem      string
+	// Answer is acted or returned, on a page that answers a form.
+	Answer   string
+	Versions versions
+	Conflict *conflict
+	Question *question
 
 	// in is the company of a screen.
 	in      admin.Request
@@ -33,8 +39,7 @@ type visit struct {
 	session ticket
 	screen  *screen
 	status  int
-	// next is where an action leads, if not back to its screen.
-	next string
+	outcome outcome
 }
 
 // Get is a value of the form or the query, without the space around it.
@@ -59,9 +64,7 @@ func (v *visit) With(query ...string) string { return v.As(v.r.URL.Path, query..
 
 // As is With for another path.
 func (v *visit) As(path string, query ...string) string {
-	kept := v.r.URL.Query()
-	kept.Del("done")
-	return address(path, kept, query)
+	return address(path, v.r.URL.Query(), query)
 }
 
 func address(path string, values url.Values, pairs []string) string {
@@ -83,7 +86,7 @@ func (v *visit) fail(err error) {
 		v.Logger.Error().Err(err).Str("route", v.r.Pattern).Msg("a request failed")
 	}
 	refused.SetRetryAfter(v.w.Header())
-	v.Problem, v.Notice = refused.Message, ""
+	v.Problem, v.Notice = refused.Message, banner{}
 	v.status = v.StatusOf(err)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	h "github.com/regate/regate/test/harness"
@@ -32,12 +33,12 @@ func chromium(t *testing.T) string {
 }
 
 // browse fails the test at an exception in the page, or at anything that the content security policy blocks.
-func browse(t *testing.T, base string) *browser {
+func browse(t *testing.T, base string, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium(t)), chromedp.DisableGPU, chromedp.StartTimeout(h.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	ctx, cancel := chromedp.NewContext(allocator)
 	h.Check(t, chromedp.Do(ctx))
 	messages, ended := chromedp.Console(ctx), make(chan struct{})
@@ -47,6 +48,12 @@ func browse(t *testing.T, base string) *browser {
 			if err == nil && (message.IsException() || message.Source == "security") {
 				t.Errorf("the page reports: %s", message)
 			}
+		}
+	}()
+	dialogs := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	go func() {
+		for range dialogs { // a dialog that stays open fails the test's next step
+			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
 		}
 	}()
 	t.Cleanup(func() {
@@ -104,6 +111,22 @@ func (b *browser) open(path string) int {
 	return b.arrive(chromedp.Navigate(b.base + path))
 }
 
+// back returns once the earlier page has been loaded anew, also where the browser had kept it.
+func (b *browser) back() {
+	b.t.Helper()
+	left := evaluate[float64](b, `(history.back(), performance.timeOrigin)`)
+	b.awaitTrue(fmt.Sprintf(`performance.timeOrigin > %f + 1 && document.readyState === "complete"`, left))
+}
+
+// awaitTrue outlasts the loading of pages.
+func (b *browser) awaitTrue(expression string) {
+	b.t.Helper()
+	h.Eventually(b.t, expression, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression))
+		return err == nil && holds
+	})
+}
+
 func (b *browser) signIn(token string) {
 	b.t.Helper()
 	b.open("/")
@@ -111,14 +134,18 @@ func (b *browser) signIn(token string) {
 	b.follow("Sign in")
 }
 
-const findControl = `[...document.querySelectorAll("a, button, summary")]
+const findControl = `[...document.querySelectorAll("a, button, summary, [type=checkbox]")]
 	.find((e) => e.checkVisibility() &&
 		((e.ariaLabel ?? e.innerText).trim() + " ").replace(/\s/g, " ").startsWith(%s + " "))`
+
+// readOn skips the moment in which the answer to a form takes no click.
+const readOn = `document.getAnimations().forEach((animation) => animation.finish());`
 
 // clicking is a real click on the first link or button whose words start so.
 func (b *browser) clicking(words string) chromedp.Action[chromedp.Void] {
 	b.t.Helper()
 	at := evaluate[[]float64](b, `(() => {
+		`+readOn+`
 		const control = `+findControl+`;
 		control?.scrollIntoView({block: "center"});
 		const box = control?.getClientRects()[0];
@@ -161,7 +188,7 @@ func (b *browser) fill(fields ...string) {
 
 func (b *browser) value(label string) string {
 	b.t.Helper()
-	return evaluate[string](b, findField+".value", label)
+	return evaluate[string](b, `((field) => field.selectedOptions?.[0].text ?? field.value)(`+findField+`)`, label)
 }
 
 func (b *browser) text(selector string) string {
@@ -176,7 +203,7 @@ func (b *browser) inspect(name string) {
 	if !evaluate[bool](b, `"axe" in window`) {
 		evaluate[chromedp.Void](b, h.Read(b.t, h.NodeModule(b.t, "axe-core/axe.min.js")))
 	}
-	violations := evaluate[[]string](b, `axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
+	violations := evaluate[[]string](b, readOn+`axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
 		.filter((v) => ["serious", "critical"].includes(v.impact))
 		.map((v) => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary))`)
 	for _, violation := range violations {

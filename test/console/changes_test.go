@@ -27,8 +27,10 @@ func TestAConflictingEditIsShownAndOnlyReviewedTextIsSaved(t *testing.T) {
 		"<code>false</code>")
 	h.Equal(t, "after the conflict", stored(), `{"enabled":false}`)
 
-	again := v.Act(path, "rebase", "base", base, "document", mine, "theirs", conflict.Hidden("theirs"))
-	saved := v.Act(path, "save", "base", again.Hidden("base"), "document", mine, "seal", again.Hidden("seal"))
+	kept := []string{"base", base, "theirs", conflict.Hidden("theirs"), "document", mine}
+	again := v.Act(path, "review", kept...)
+	h.Contains(t, again.Text(), "What changes in the document", "<code>unlistedAgents</code>", "<code>enabled</code>")
+	saved := v.Act(path, "save", append(kept, "seal", again.Hidden("seal"))...)
 	h.Contains(t, saved.Body, "Saved")
 	h.Equal(t, "after a review against theirs", stored(), `{"enabled":true,"unlistedAgents":"deny"}`)
 
@@ -74,13 +76,15 @@ func TestAPolicyIsTriedBeforeItIsSavedAndAnEditKeepsTheRest(t *testing.T) {
 	b.inspect("dry-run")
 	ada.Ask("list", h.Object{"team": "payroll"})
 
-	b.follow("Save policy")
+	h.Contains(t, b.follow("Save policy"), `No known agent is called "lee, jr"`)
+	b.follow("Go ahead")
 	h.Equal(t, "the call's status", ada.Call("list", h.Object{"team": "payroll"}).Status, http.StatusForbidden)
 	saved := stored()
 	h.Equal(t, "the agents", saved.Strings("selectors.agentIds"), []string{"ada", "lee, jr"})
 	b.follow("Edit")
 	b.fill("Type", "Rate limit", "Calls", "5", "In this many seconds", "60")
-	b.follow("Save policy")
+	h.Contains(t, b.follow("Save policy"), `The block "no payroll" would be changed`, `where team is "payroll"`)
+	b.follow("Go ahead")
 	edited := []string{stored().Str("selectors"), stored().Str("conditions"), stored().Str("config.limit")}
 	h.Equal(t, "the edited policy", edited, []string{saved.Str("selectors"), saved.Str("conditions"), "5"})
 }
@@ -143,7 +147,8 @@ func TestTheRemainingFormsDoWhatTheySay(t *testing.T) {
 	ada.Call("list_items", nil).Refused(403, "agent_disabled")
 	act(access, "resume")
 	ada.Ask("list_items", nil)
-	act(profile, "unbind", "boundType", "company")
+	consent := act(profile, "unbind", "boundType", "company").Hidden("consent")
+	act(profile, "unbind", "boundType", "company", "consent", consent)
 	ada.Call("list_items", nil).Refused(403, "deny_default")
 	act(profile, "delete")
 	h.Equal(t, "the profiles", len(tools("profiles").List("profiles")), 0)

@@ -90,7 +90,7 @@ func TestANewcomerGoesFromTheLinkToADenialItsFixAndAnApproval(t *testing.T) {
 	b.follow("Create profile")
 	b.fill("Which tools", "The connection tracker")
 	b.follow("Add entry")
-	b.fill("Bind to", "An agent", "Its id", "ada")
+	b.fill("Bind to", "An agent", "Its name", "ada")
 	b.follow("Bind")
 
 	issue := h.Object{"title": "Fix the\u202e login\u200b"}

@@ -1,30 +1,51 @@
 // Conveniences. Every screen works without them.
 
 const refreshMs = 2000;
+const sendingMs = 30000;
 const typingPauseMs = 600;
 
 /**
- * Fetches a page, and returns its element with an id.
- * @param {string} id
+ * Fetches a page.
  * @param {string} url
  * @param {RequestInit} [options]
  */
-async function partOf(id, url, options) {
+async function pageAt(url, options) {
   try {
     const response = await fetch(url, options);
     if (response.status === 401 && !options) location.reload();
-    return new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+    return new DOMParser().parseFromString(await response.text(), "text/html");
   } catch {
     return null; // the service is away, and the next try may reach it
   }
 }
 
+/**
+ * Brings a part of the page up to date, unless someone is using it.
+ * @param {HTMLElement} shown
+ * @param {Document | null} page
+ */
+function update(shown, page) {
+  const fresh = page?.getElementById(shown.id);
+  if (!fresh) return;
+  if (shown.dataset.live === "append") {
+    shown.append(...[...fresh.children].filter(({ id }) => id && !document.getElementById(id)));
+  } else if (fresh.textContent !== shown.textContent && !shown.contains(document.activeElement)) {
+    shown.replaceWith(fresh);
+  }
+}
+
+// While a form is on its way, a refresh would take the banner that is meant for the next page.
+let sentAt = -Infinity;
+addEventListener("submit", () => (sentAt = performance.now()));
+
 async function keepLive() {
   const shown = document.querySelector("[data-live]");
-  if (!shown) return;
-  if (!document.hidden) {
-    const fresh = await partOf(shown.id, location.href);
-    if (fresh && !fresh.isEqualNode(shown) && !shown.contains(document.activeElement)) shown.replaceWith(fresh);
+  if (!(shown instanceof HTMLElement)) return;
+  if (!document.hidden && performance.now() - sentAt > sendingMs) {
+    const page = await pageAt(location.href);
+    const approvals = document.getElementById("to-approvals");
+    update(shown, page);
+    if (approvals) update(approvals, page);
   }
   setTimeout(keepLive, refreshMs);
 }
@@ -36,7 +57,7 @@ function checkWhileTyping(editor) {
     const text = editor.value;
     const csrf = String(new FormData(editor.form ?? undefined).get("csrf"));
     const body = new URLSearchParams({ do: "check", csrf, document: text });
-    const fresh = await partOf("findings", location.pathname, { method: "POST", body });
+    const fresh = (await pageAt(location.pathname, { method: "POST", body }))?.getElementById("findings");
     if (fresh && editor.value === text) document.getElementById("findings")?.replaceChildren(...fresh.children);
   }
   editor.addEventListener("input", () => {
@@ -83,7 +104,7 @@ document.addEventListener("click", (event) => {
   if (source) void copy(button, source);
   if (line && documentEditor) selectLine(documentEditor, Number(line));
   for (const box of tick ? document.querySelectorAll("input") : []) {
-    if (box.className === tick) box.checked = true;
+    if (box.className === tick && !box.checked) box.click();
   }
 });
 
@@ -93,5 +114,7 @@ const current = document.querySelector("nav [aria-current]");
 if (current instanceof HTMLElement) current.parentElement?.scrollTo(current.offsetLeft - 100, 0);
 setTimeout(keepLive, refreshMs);
 
-// Reloading a form's answer would send the form again, and so issue a second token.
+// Reloading a form's answer would send the form again.
 history.replaceState(null, "", location.href);
+// A page that the browser kept for Back says what was, and its forms may be spent.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

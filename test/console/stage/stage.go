@@ -106,10 +106,11 @@ func (v Visitor) Send(path string, fields ...string) Page {
 	return v.request(http.MethodPost, path, form.Encode())
 }
 
-// Act is Send with an action, and the session's CSRF token.
+// Act is Send with an action, from a page that was opened just now.
 func (v Visitor) Act(path, action string, fields ...string) Page {
 	v.t.Helper()
-	return v.Send(path, append(fields, "do", action, "csrf", v.Open("/console/companies").Hidden("csrf"))...)
+	csrf, base := v.Open("/console/companies").Hidden("csrf"), v.Open(path).Hidden("base")
+	return v.Send(path, append(fields, "do", action, "csrf", csrf, "base", base)...)
 }
 
 func (v Visitor) request(method, path, form string) Page {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/server/console"
 )
 
@@ -60,8 +61,8 @@ func (s *server) listCredentials(kind identity.Kind) handler {
 	})
 }
 
-func (s *server) issueToken(r *request, body credentials.TokenRequest) (credentials.Issued, error) {
-	return s.Identities.IssueToken(r.caller, body)
+func (s *server) issueToken(r *request, body admin.TokenRequest) (credentials.Issued, error) {
+	return s.Agents.IssueToken(r.ctx, r.caller, body)
 }
 
 func (s *server) revokeToken(r *request) (*identity.Credential, error) {

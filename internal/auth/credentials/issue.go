@@ -208,7 +208,7 @@ func (s *Service) Revoke(
 		if err := tx.Exec(revoke, id, c.RevokedAt.UnixMilli()); err != nil {
 			return nil, err
 		}
-		if err := tx.Exec("UPDATE companies SET epoch = epoch + 1 WHERE id = $1", c.CompanyID); err != nil {
+		if err := NoteRevocation(tx, c.CompanyID); err != nil {
 			return nil, err
 		}
 		return eventOf(c, "revoked", by), nil

@@ -2,6 +2,7 @@ package bundles
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -14,8 +15,12 @@ import (
 
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
 )
+
+// ErrNoSources is the cause where a folder holds none.
+var ErrNoSources = errors.New("no sources")
 
 // Sources are the rules, tests and data of some folders, checked but not yet tested.
 type Sources struct {
@@ -33,8 +38,8 @@ func ReadSources(folders []string, maxBytes int64) (*Sources, error) {
 			return nil, err
 		}
 		if len(files) == 0 {
-			return nil, invalid("%s holds no .rego file and no companies/ID/data.json; "+
-				"`regate policy init` starts a rules folder", folder)
+			return nil, refusal.New(refusal.InvalidBundle, "%s holds no .rego file and no companies/ID/data.json; "+
+				"`regate policy init` starts a rules folder", folder).Because(ErrNoSources)
 		}
 		for _, f := range files {
 			if err := s.add(f, i+1, filepath.Join(folder, f.name)); err != nil {

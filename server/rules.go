@@ -52,13 +52,23 @@ func (s *server) ruleRoutes() []Route {
 			named("testPolicy", "Explain a decision, in the older gateway's shape").
 			takes(dryRunShape).needs("actor", "request").under("decision"),
 
-		on(get, tools+"/document", inspect, onCompany(s.Connections.Export)).
+		on(get, tools+"/document", inspect, answering(s.exportTools), "catalog").
 			named("getToolsDocument", "Read the whole set-up as code"),
 		on(put, tools+"/document", administer, withFile(company.ParseTools, s.Connections.ApplyTools)).
 			named("applyToolsDocument", "Apply the whole set-up"),
 		on(post, tools+"/document/diff", inspect, withFile(company.ParseTools, s.Previews.DiffTools)).
 			named("diffToolsDocument", "Show who would gain and lose by a set-up"),
 	)
+}
+
+func (s *server) exportTools(r *request) (*company.Tools, error) {
+	switch r.QueryParam("catalog") {
+	case "true":
+		return s.Connections.ExportPinned(r.ctx, r.in)
+	case "false", "":
+		return s.Connections.Export(r.ctx, r.in)
+	}
+	return nil, invalid("catalog must be true or false")
 }
 
 func (s *server) binding(bound bool) handler {

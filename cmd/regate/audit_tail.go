@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/server"
 )
@@ -78,7 +79,7 @@ func followEvents(ctx context.Context, s session, route string, events []audit.E
 			after = "&after=" + url.QueryEscape(event.ID)
 			if s.json {
 				line, _ := json.Marshal(event) // it was decoded from JSON
-				fmt.Println(plainJSON(line))
+				fmt.Println(admin.VisibleJSON(line))
 			} else {
 				fmt.Println(joinCells(eventRow(event), "  "))
 			}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -85,65 +85,76 @@ func (a *app) parseCompany(name string) (documents company.Bundled, err error) {
 }
 
 func printDiff(diff review.Diff) {
+	for _, line := range diffLines(diff, plain) {
+		fmt.Println(strings.Repeat("  ", line.depth) + line.text)
+	}
+}
+
+// line is one of a report's. A deeper one belongs to the one above it.
+type line struct {
+	depth int
+	text  string
+}
+
+// diffLines puts a diff into words. Each name goes through quote, and nothing else comes from users.
+func diffLines(diff review.Diff, quote func(string) string) (lines []line) {
 	if len(diff.Changes)+len(diff.Objects) == 0 {
-		say("Nobody gains or loses anything.")
+		return []line{{0, "Nobody gains or loses anything."}}
 	}
 	for _, object := range diff.Objects {
 		effect := "only narrows"
 		if object.Widens {
 			effect = "may widen access"
 		}
-		say("The %s %s is %s, which %s.", object.Kind, object.Name, object.Change, effect)
+		text := fmt.Sprintf("The %s %s is %s, which %s.", object.Kind, quote(object.Name), object.Change, effect)
+		lines = append(lines, line{0, text})
 	}
 	for _, change := range diff.Changes {
-		agents := describeAll(change.Agents, "any unlisted agent")
-		projects := describeAll(change.Projects, "no listed project")
-		say("%s, in %s:", agents, projects)
-		printAccess("+ gains", change.Gains)
-		printAccess("- loses", change.Loses)
+		agents := describeAll(change.Agents, "any unlisted agent", quote)
+		projects := describeAll(change.Projects, "no listed project", quote)
+		lines = append(lines, line{0, fmt.Sprintf("%s, in %s:", agents, projects)})
+		for _, text := range describeAccess(change.Gains, quote) {
+			lines = append(lines, line{1, "+ gains " + text})
+		}
+		for _, text := range describeAccess(change.Loses, quote) {
+			lines = append(lines, line{1, "- loses " + text})
+		}
 	}
+	return lines
 }
 
-func describeAll(names []string, unlisted string) string {
-	names = slices.Clone(names)
-	if names[0] == review.Unlisted {
-		names[0] = unlisted
+func describeAll(names []string, unlisted string, quote func(string) string) string {
+	described := make([]string, len(names))
+	for i, name := range names {
+		if described[i] = unlisted; name != review.Unlisted {
+			described[i] = quote(name)
+		}
 	}
-	return review.Abridge(names, shownNames)
+	return review.Abridge(described, shownNames)
 }
 
-func printAccess(verb string, access review.Access) {
-	if access.Repository != "" {
-		say("  %s repository %s", verb, access.Repository)
+func describeAccess(access review.Access, quote func(string) string) (texts []string) {
+	add := func(what string, names ...string) {
+		if len(names) > 0 && names[0] != "" {
+			texts = append(texts, what+" "+quote(cell(names)))
+		}
 	}
-	if len(access.Tools) > 0 {
-		say("  %s tools %s", verb, cell(access.Tools))
-	}
+	add("repository", access.Repository)
+	add("tools", access.Tools...)
 	if access.AgentTools {
-		say("  %s the client's own tools, through a hook", verb)
+		texts = append(texts, "the client's own tools, through a hook")
 	}
-	if len(access.Hosts) > 0 {
-		say("  %s hosts %s", verb, cell(access.Hosts))
-	}
-	if len(access.Unattended) > 0 {
-		say("  %s calling without approval %s", verb, cell(access.Unattended))
-	}
+	add("hosts", access.Hosts...)
+	add("calling without approval", access.Unattended...)
 	for _, rule := range access.FreeOf {
-		say("  %s calls that are restricted by %s", verb, rule)
+		add("calls that are restricted by", rule)
 	}
 	for _, rule := range access.AllowedBy {
-		say("  %s calls that are allowed by %s", verb, rule)
+		add("calls that are allowed by", rule)
 	}
-	if len(access.Paths) > 0 {
-		say("  %s paths %s", verb, cell(access.Paths))
-	}
-	if len(access.Writes) > 0 {
-		say("  %s writing %s", verb, cell(access.Writes))
-	}
-	if len(access.Unbound) > 0 {
-		say("  %s other servers' free use of the folders of %s", verb, cell(access.Unbound))
-	}
-	if access.FileCount > 0 {
-		say("  %s files (%d): %s", verb, access.FileCount, cell(access.Files))
-	}
+	add("paths", access.Paths...)
+	add("writing", access.Writes...)
+	add("other servers' free use of the folders of", access.Unbound...)
+	add(fmt.Sprintf("files (%d):", access.FileCount), access.Files...)
+	return texts
 }

@@ -77,7 +77,7 @@ func (a *app) root() *cobra.Command {
 	addGroup(root, "Manage people and companies", a.token(), a.offboard(), a.companies())
 	addGroup(root, "Connect other servers",
 		a.connection(), a.catalog(), a.secret(), a.runtime(), a.importServers(), a.paperclip())
-	addGroup(root, "Write rules for tools", a.profile(), a.rule(), a.tools(), a.policy(), a.bundle())
+	addGroup(root, "Write rules for tools", a.profile(), a.rule(), a.tools(), a.policy(), a.bundle(), a.check())
 	addGroup(root, "Try, approve and review calls", a.call(), a.explain(), a.approval(), a.audit())
 	addGroup(root, "Look after the host", a.doctor(), a.backup(), a.restore())
 	root.AddCommand(fixture())

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -53,23 +52,8 @@ func printJSON(value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Println(plainJSON(encoded))
+	_, err = fmt.Println(admin.VisibleJSON(encoded))
 	return err
-}
-
-// plainJSON is the same value with more of it escaped: JSON itself lets through characters that a terminal obeys.
-func plainJSON(encoded []byte) string {
-	var out strings.Builder
-	for _, r := range string(encoded) {
-		if r < ' ' || !admin.Unseen(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
 }
 
 // output is the form that answers are printed in.

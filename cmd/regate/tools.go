@@ -14,11 +14,17 @@ import (
 )
 
 func (a *app) tools() *cobra.Command {
+	var withCatalog bool
 	export := a.inCompany("export", "Print the connections, profiles, bindings and policies as one document",
-		"regate tools export --company acme > tools.yaml",
+		"regate tools export --company acme > tools.yaml\n"+
+			"regate tools export --company acme --catalog > rules/companies/acme/tools/data.yaml",
 		func(ctx context.Context, s session, _ []string) error {
 			var document jsontext.Value
-			if err := s.Get(ctx, s.path("/tools/document"), &document); err != nil {
+			route := s.path("/tools/document")
+			if withCatalog {
+				route += "?catalog=true"
+			}
+			if err := s.Get(ctx, route, &document); err != nil {
 				return err
 			}
 			if a.json {
@@ -26,6 +32,7 @@ func (a *app) tools() *cobra.Command {
 			}
 			return printYAML(document)
 		})
+	export.Flags().BoolVar(&withCatalog, "catalog", false, "pin each catalog: its definitions, statuses and risks")
 	apply := a.inCompany("apply FILE", "Make the company's set-up that of a document. What it leaves out is removed",
 		"regate tools apply --company acme tools.yaml",
 		func(ctx context.Context, s session, args []string) error {
@@ -49,7 +56,7 @@ func (a *app) tools() *cobra.Command {
 		})
 	warningRow := func(warning company.Warning) []any { return []any{warning.Name, warning.Message} }
 	lint := a.inCompany("lint",
-		"List the rules that match nothing today, and the parts of schemas that are not checked",
+		"List the rules that match nothing, the agents that are left nothing, and what no schema checks",
 		"regate tools lint --company acme",
 		allWarnings.lister(asTable("Nothing to warn of.", "NAME\tWARNING", warningRow)))
 	return group("tools", "Keep a company's connections, profiles and policies as code",

@@ -14,10 +14,12 @@ import (
 
 // Catalog is a connection's tools, and where their review stands.
 type Catalog struct {
-	Connection       Connection `json:"connection"`
-	Entries          []Entry    `json:"catalog"`
-	DiscoveredCount  int        `json:"discoveredCount"`
-	QuarantinedCount int        `json:"quarantinedCount"`
+	Connection Connection `json:"connection"`
+	Entries    []Entry    `json:"catalog"`
+	// Pinned means that the tools document holds the review.
+	Pinned           bool `json:"pinned,omitzero"`
+	DiscoveredCount  int  `json:"discoveredCount"`
+	QuarantinedCount int  `json:"quarantinedCount"`
 	company.Catalog  `json:",inline"`
 }
 
@@ -36,6 +38,7 @@ func (s *Connections) Catalog(ctx context.Context, in Request, id string) (Catal
 	set := in.Company.Tools()
 	catalog := Catalog{
 		Connection:       connection,
+		Pinned:           set.Pinned[id] != nil,
 		DiscoveredCount:  connection.ToolCount,
 		QuarantinedCount: connection.QuarantinedCount,
 	}
@@ -81,7 +84,7 @@ type Review struct {
 	Instructions string `json:"instructions,omitempty"`
 }
 
-func judge(edit *tenants.Edit, old *company.Entry, verdict Verdict) (*company.Entry, error) {
+func judge(edit *tenants.Edit, set *company.Toolset, old *company.Entry, verdict Verdict) (*company.Entry, error) {
 	entry, found := *old, company.Problems{}
 	entry.Meta = old.Touched()
 	entry.Status = cmp.Or(verdict.Status, old.Status)
@@ -99,6 +102,9 @@ func judge(edit *tenants.Edit, old *company.Entry, verdict Verdict) (*company.En
 	if defect := old.Defect(); defect != "" && verdict.Status == company.Active {
 		return nil, refusal.New(refusal.Conflict,
 			"%s cannot be listed until its server mends it, because %s", old.ListedName, defect)
+	}
+	if err := judgeUnderPins(set.Pinned[old.ConnectionID], old, &entry, verdict.Status); err != nil {
+		return nil, err
 	}
 	switch entry.Status {
 	case company.Active:
@@ -125,7 +131,7 @@ func (s *Connections) JudgeEntry(ctx context.Context, in Request, id string, ver
 		if entry = t.Tools().Entries[id]; entry == nil {
 			return noSuch(company.Entries, id)
 		}
-		entry, err = judge(edit, entry, verdict)
+		entry, err = judge(edit, t.Tools(), entry, verdict)
 		return err
 	})
 	if err != nil {
@@ -152,12 +158,11 @@ func (s *Connections) ReviewCatalog(
 		}
 		for _, entry := range picked {
 			verdict := Verdict{Status: review.Status, DefinitionHash: review.Seen[entry.ID]}
-			if _, err := judge(edit, entry, verdict); err != nil {
+			if _, err := judge(edit, t.Tools(), entry, verdict); err != nil {
 				return err
 			}
 		}
-		catalog := cmp.Or(t.Tools().Catalogs[connectionID], &company.Catalog{})
-		return review.acceptInstructions(edit, connectionID, *catalog)
+		return review.acceptInstructions(edit, t.Tools(), connectionID)
 	})
 	if err != nil {
 		return Catalog{}, err
@@ -183,11 +188,15 @@ func (r Review) pick(entries []*company.Entry) ([]*company.Entry, error) {
 	return slices.DeleteFunc(entries, func(entry *company.Entry) bool { return !wanted[entry] }), nil
 }
 
-func (r Review) acceptInstructions(edit *tenants.Edit, connectionID string, catalog company.Catalog) error {
+func (r Review) acceptInstructions(edit *tenants.Edit, set *company.Toolset, connectionID string) error {
+	catalog := *cmp.Or(set.Catalogs[connectionID], &company.Catalog{})
 	if r.Instructions != "" && r.Instructions != catalog.PendingInstructions {
 		return refusal.New(refusal.Conflict, "instructions: these are not the ones that await review; read them again")
 	}
 	if r.Status == company.Active && catalog.PendingInstructions != "" && (r.All || r.Instructions != "") {
+		if set.Pinned[connectionID] != nil {
+			return pinned("a change of the server's instructions")
+		}
 		catalog.Instructions, catalog.PendingInstructions = catalog.PendingInstructions, ""
 		edit.Put(company.Catalogs.Kind(connectionID), catalog)
 		details := map[string]any{"connectionId": connectionID, "instructions": catalog.Instructions}

@@ -189,7 +189,7 @@ func (s *Connections) checkTemplate(t *tenants.Tenant, c *company.Connection) er
 
 // saveTemplate stores a template, or deletes it if that is nil. The company reads the record, so it has no path.
 func saveTemplate(edit *tenants.Edit, set *company.Toolset, id string, template *company.StdioTemplate) {
-	if sameTemplate(set.Templates[id], template) {
+	if isSame(set.Templates[id], template) {
 		return
 	}
 	details := map[string]any{"id": id}
@@ -206,7 +206,7 @@ func saveTemplate(edit *tenants.Edit, set *company.Toolset, id string, template 
 	edit.Record("tool_template.saved", "", details)
 }
 
-func sameTemplate(a, b *company.StdioTemplate) bool {
+func isSame[Object any](a, b *Object) bool {
 	first, _ := json.Marshal(a, json.Deterministic(true)) // both were decoded from JSON
 	second, _ := json.Marshal(b, json.Deterministic(true))
 	return slices.Equal(first, second)
@@ -233,7 +233,7 @@ func (s *Connections) reconcileTemplates(
 	maps.Copy(all, now)
 	for id := range company.InOrder(all) {
 		switch {
-		case sameTemplate(old.Templates[id], now[id]):
+		case isSame(old.Templates[id], now[id]):
 			continue
 		case by.Role != identity.Operator:
 			return refusal.New(refusal.Forbidden, "templates.%s: only the operator names a command; "+

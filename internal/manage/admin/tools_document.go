@@ -3,10 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
@@ -69,8 +66,9 @@ func (s *Connections) ApplyTools(
 		reconcile(edit, &applied, company.Connections, old.Connections, next.Connections)
 		reconcile(edit, &applied, company.Profiles, old.Profiles, next.Profiles)
 		reconcile(edit, &applied, company.Policies, old.Policies, next.Policies)
+		reconcilePins(edit, &applied, t, next)
 		for _, c := range next.Connections {
-			noteEnabled(edit, old, c)
+			noteEnabled(edit, t.Tools(), c)
 		}
 		return nil
 	})
@@ -80,7 +78,7 @@ func (s *Connections) ApplyTools(
 	var reconnecting sync.WaitGroup
 	for id, c := range next.Connections {
 		before, templateID := cmp.Or(old.Connections[id], &company.Connection{}), c.TransportConfig.TemplateID
-		if !sameTemplate(old.Templates[templateID], next.Templates[templateID]) {
+		if !isSame(old.Templates[templateID], next.Templates[templateID]) {
 			before = &company.Connection{} // it is another server now
 		}
 		reconnecting.Go(func() { s.reconnect(ctx, in.By, after, before, c) })
@@ -92,13 +90,11 @@ func (s *Connections) ApplyTools(
 // reconcile writes only what differs, so that applying a document twice changes nothing.
 func reconcile[T any](edit *tenants.Edit, applied *Applied, collection company.Collection, old, next map[string]*T) {
 	for id, object := range company.InOrder(next) {
-		before, _ := json.Marshal(old[id], json.Deterministic(true)) // both were decoded from JSON
-		now, _ := json.Marshal(object, json.Deterministic(true))
 		switch {
 		case old[id] == nil:
 			applied.Created++
 			save(edit, collection, "created", id, object)
-		case !slices.Equal(before, now):
+		case !isSame(old[id], object):
 			applied.Updated++
 			save(edit, collection, "updated", id, object)
 		}

@@ -25,7 +25,7 @@ const shownFiles = 20
 type Diff struct {
 	Widens  bool     `json:"widens"`
 	Changes []Change `json:"changes"`
-	// Objects are the connections and policies that differ. Whom they bear on depends on each call.
+	// Objects are the connections, pins and policies that differ. Whom they bear on depends on each call.
 	Objects []ObjectChange `json:"objects"`
 }
 
@@ -88,6 +88,8 @@ func Compare(ctx context.Context, before, after *tenants.Tenant, signedOn map[st
 }
 
 func (d *differ) compare(ctx context.Context) (Diff, error) {
+	objects := d.compareObjects()
+	d.before, d.after = asPinned(d.before), asPinned(d.after)
 	agents, projects := d.members(), d.runContexts()
 	rows := make([][]Change, len(agents))
 	work, ctx := errgroup.WithContext(ctx)
@@ -102,7 +104,6 @@ func (d *differ) compare(ctx context.Context) (Diff, error) {
 		return Diff{}, err
 	}
 	changes := join(slices.Concat(rows...), func(c *Change) *[]string { return &c.Agents })
-	objects := d.compareObjects()
 	widens := slices.ContainsFunc(changes, func(c Change) bool { return c.Widens }) ||
 		slices.ContainsFunc(objects, func(o ObjectChange) bool { return o.Widens })
 	return Diff{widens, changes, objects}, nil

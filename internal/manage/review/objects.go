@@ -6,7 +6,7 @@ import (
 	"github.com/regate/regate/internal/policy/company"
 )
 
-// ObjectChange is a connection, a template or a policy that is added, removed or changed.
+// ObjectChange is a connection, a policy or the like that is added, removed or changed.
 type ObjectChange struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
@@ -23,6 +23,7 @@ func (d *differ) compareObjects() []ObjectChange {
 	changes = append(changes, compareAll("template", old.Templates, next.Templates,
 		func(t company.StdioTemplate) any { return t },
 		func(_, now *company.StdioTemplate) bool { return now != nil })...)
+	changes = append(changes, d.comparePins()...)
 	if d.lacksCatalog { // otherwise what a profile gives is among the agents' changes
 		changes = append(changes, compareAll("profile", old.Profiles, next.Profiles,
 			func(p company.ProfileSpec) any { p.Name, p.Description = "", ""; return p },

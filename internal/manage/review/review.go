@@ -4,17 +4,13 @@ package review
 
 import (
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/regate/regate/codegraph"
 	"github.com/regate/regate/codegraph/checkout"
-	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
-	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/code"
@@ -34,70 +30,6 @@ func Propose(current *tenants.Tenant, document *company.Governance, byCompany bo
 	stored.Governance = document
 	proposed, problems, err := own.With(stored).Repin(byCompany)
 	return Proposal{proposed, problems}, err
-}
-
-// LintAlone needs no service. It only warns of a folder, because this may not be the host that has it.
-func LintAlone(ctx context.Context, document *company.Governance) ([]Finding, error) {
-	empty, err := standalone(ctx, document)
-	if err != nil {
-		return nil, err
-	}
-	proposal, err := Propose(empty, document, false)
-	if err != nil {
-		return nil, err
-	}
-	findings, err := Lint(ctx, proposal)
-	for i, finding := range findings {
-		if finding.Severity == Error && strings.HasSuffix(finding.Message, "does not exist, or is not a folder") {
-			findings[i].Severity, findings[i].Message = Warning, finding.Message+" on this host"
-		}
-	}
-	return findings, err
-}
-
-// CompareAlone needs no service, and so knows nothing of its defaults, settings, suspensions, catalog or custom rules.
-// Where that could hide a gain, it reports one.
-func CompareAlone(ctx context.Context, before, after company.Bundled) (Diff, error) {
-	empty, err := standalone(ctx, before.Governance, after.Governance)
-	if err != nil {
-		return Diff{}, err
-	}
-	d := &differ{lacksCatalog: true, lacksTools: before.Tools == nil || after.Tools == nil}
-	if d.before, err = alone(empty, before); err != nil {
-		return Diff{}, err
-	}
-	if d.after, err = alone(empty, after); err != nil {
-		return Diff{}, err
-	}
-	return d.compare(ctx)
-}
-
-func alone(empty *tenants.Tenant, documents company.Bundled) (tenant *tenants.Tenant, err error) {
-	stored := empty.Stored
-	if documents.Tools != nil {
-		if stored.Toolset, err = stored.Toolset.Bundled(documents.Tools, empty.ID); err != nil {
-			return nil, err
-		}
-	}
-	proposal, err := Propose(empty.With(stored), documents.Governance, false)
-	return proposal.Tenant, err
-}
-
-// standalone is an empty company on no service, whose roots are the documents' own folders.
-func standalone(ctx context.Context, documents ...*company.Governance) (*tenants.Tenant, error) {
-	settings := config.Default()
-	settings.DataDir = "/nonexistent/regate"
-	for _, document := range documents {
-		for binding := range maps.Values(document.Projects) {
-			settings.AllowedProjectRoots = append(settings.AllowedProjectRoots, binding.Path)
-		}
-	}
-	host, err := tenants.NewHost(settings, true)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := engine.Compile(ctx, nil, settings.Limits.PolicyTimeout.Duration())
-	return host.Tenant("standalone", company.Stored{}, &tenants.Release{Program: policy}), err
 }
 
 // trees lists each checkout's files once.

@@ -23,6 +23,7 @@ func (s Toolset) Bundled(d *Tools, company string) (Toolset, error) {
 	s.Policies = maps.Clone(s.Policies)
 	maps.DeleteFunc(s.Policies, func(_ string, policy *Policy) bool { return policy.Emergency })
 
+	s.Pinned = nil
 	set, err := s.With(d, func(collection Collection, name string) Meta {
 		meta := Derived(company)(collection, name)
 		if adoption := s.Adoptions[meta.ID]; adoption != nil {
@@ -78,6 +79,9 @@ func (s *Toolset) HandOver(d *Tools, company string) map[string]any {
 		if !policy.Emergency {
 			replace(Policies, policy.Name, id)
 		}
+	}
+	for id := range s.Pinned {
+		changes[CatalogPins.Kind(id)] = nil
 	}
 	for id := range s.Templates {
 		if d.Templates != nil {

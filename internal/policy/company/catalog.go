@@ -66,6 +66,8 @@ type Entry struct {
 	QuarantineReason string `json:"quarantineReason,omitempty"`
 	// Files is what an admin has said of its path arguments.
 	Files FileArguments `json:"files,omitzero"`
+	// Withheld means that an admin keeps it from agents, whatever its pin says.
+	Withheld bool `json:"withheld,omitzero"`
 	// Removed means that the server no longer lists it. Its status is kept for its return.
 	Removed        bool           `json:"removed,omitzero"`
 	DefinitionHash string         `json:"definitionHash"`

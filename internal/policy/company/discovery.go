@@ -16,6 +16,8 @@ type Discovery struct {
 	Changed []*Entry
 	// Quarantined names what newly awaits review.
 	Quarantined []string
+
+	pins *PinnedCatalog
 }
 
 // Discover compares what a server offers with the catalog.
@@ -24,6 +26,7 @@ func (s *Toolset) Discover(c *Connection, offer Offer) (d Discovery, err error) 
 	if err != nil {
 		return d, err
 	}
+	d.pins = s.Pinned[c.ID]
 	before, known := s.Catalogs[c.ID]
 	if known {
 		d.Catalog = *before
@@ -88,6 +91,7 @@ func (d *Discovery) note(entry, old, former *Entry, first bool) error {
 	if old != nil && old.Status == Active && !first {
 		entry.Reviewed = old.Definition
 	}
+	entry = d.pins.Review(entry)
 	d.Changed = append(d.Changed, entry)
 	if entry.Status == Quarantined {
 		d.Quarantined = append(d.Quarantined, entry.QualifiedName())
@@ -103,7 +107,7 @@ func (e *Entry) takeIn(earlier *Entry, first bool) error {
 	facts["annotations"] = annotations
 	if earlier != nil {
 		e.Reviewed, facts["hasChanged"] = earlier.Reviewed, earlier.ID == e.ID
-		e.Files = earlier.Files
+		e.Files, e.Withheld = earlier.Files, earlier.Withheld
 		facts["earlier"] = map[string]any{
 			"riskLevel": earlier.RiskLevel, "inferredRiskLevel": earlier.InferredRisk,
 			"status": earlier.Status, "quarantineReason": earlier.QuarantineReason,

@@ -30,6 +30,7 @@ const (
 	Webhooks     Collection = "webhook"
 	Adoptions    Collection = "adoption"
 	Suspensions  Collection = "suspension"
+	CatalogPins  Collection = "pinned"
 )
 
 // Declared lists the collections that a Tools, and so a bundle, replaces.
@@ -49,9 +50,10 @@ type Toolset struct {
 	Catalogs     map[string]*Catalog // by connection
 	Entries      map[string]*Entry
 	Secrets      map[string]*Secret
-	Webhooks     map[string]*Webhook    // one at most, under ""
-	Adoptions    map[string]*Adoption   // by the id that the bundle's object would otherwise have
-	Suspensions  map[string]*Suspension // by connection
+	Webhooks     map[string]*Webhook       // one at most, under ""
+	Adoptions    map[string]*Adoption      // by the id that the bundle's object would otherwise have
+	Suspensions  map[string]*Suspension    // by connection
+	Pinned       map[string]*PinnedCatalog // by connection
 }
 
 // Builder makes the next version of a set. It copies each collection once, when it first changes it.
@@ -92,6 +94,8 @@ func (b *Builder) Apply(kind, body string) error {
 		return put(&s.Webhooks, first, id, body)
 	case Adoptions:
 		return put(&s.Adoptions, first, id, body)
+	case CatalogPins:
+		return put(&s.Pinned, first, id, body)
 	case Suspensions:
 		return put(&s.Suspensions, first, id, body)
 	}

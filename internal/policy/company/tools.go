@@ -20,6 +20,8 @@ type Tools struct {
 	Policies     map[string]PolicySpec      `json:"policies,omitzero"`
 	// Templates are the operator's. A document without this key leaves them as they are.
 	Templates map[string]StdioTemplate `json:"templates,omitzero"`
+	// Catalog pins the review of some connections, by key. A document without this key leaves the pins as they are.
+	Catalog map[string]CatalogSpec `json:"catalog,omitzero"`
 }
 
 // ParseTools reads a JSON or YAML document. With checks it.
@@ -238,6 +240,8 @@ func (s Toolset) With(d *Tools, fresh func(Collection, string) Meta) (Toolset, e
 		found.Within("connections."+key, func(inner *Problems) { c.Check(inner, &s) })
 		s.Connections[c.ID] = c
 	}
+
+	s.Pinned = s.pinsAfter(d, found)
 
 	s.Profiles = map[string]*Profile{}
 	profiles := byName(old.Profiles, func(p *Profile) string { return p.ProfileKey })

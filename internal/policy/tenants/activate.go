@@ -59,6 +59,11 @@ func (r *Registry) affectedBy(tx *store.Tx, release *Release) ([]string, error) 
 			affected[companyID] = true
 		}
 	}
+	for companyID, bundled := range r.Release().Companies {
+		if bundled.Tools != nil && bundled.Tools.Catalog != nil {
+			affected[companyID] = true
+		}
+	}
 	return slices.Sorted(maps.Keys(affected)), nil
 }
 
@@ -77,9 +82,9 @@ func (r *Registry) handOver(tx *store.Tx, companyID string, release *Release) (m
 	if err := before.CheckLimitsKept(before.Under(release)); err != nil {
 		return nil, refusal.New(refusal.InvalidBundle, "companies/%s: %s", companyID, refusal.From(err).Message)
 	}
-	changes, bundled := map[string]any{}, release.Companies[companyID]
+	changes, bundled := before.Tools().Unsettled(&stored.Toolset), release.Companies[companyID]
 	if bundled.Tools != nil {
-		changes = stored.Toolset.HandOver(bundled.Tools, companyID)
+		maps.Copy(changes, stored.Toolset.HandOver(bundled.Tools, companyID))
 	}
 	if bundled.Governance != nil && stored.Governance != nil {
 		changes[company.GovernanceKind] = nil

@@ -34,7 +34,7 @@ func (h *Host) Tenant(companyID string, stored company.Stored, release *Release)
 		if t.ToolsAreBundled() {
 			set, _ = set.Bundled(release.Companies[companyID].Tools, companyID) // the bundle was validated
 		}
-		return new(set.WithSuccessors())
+		return new(set.WithSuccessors().WithPins())
 	})
 	t.Evaluator = h.engine.Evaluator(release.Program, companyID, func() any {
 		return struct {
@@ -62,7 +62,16 @@ func (t *Tenant) With(stored company.Stored) *Tenant { return t.host.Tenant(t.ID
 
 // Under returns the company as it would be once another release served.
 func (t *Tenant) Under(release *Release) *Tenant {
-	return t.host.Tenant(t.ID, t.Stored, release)
+	stored := t.Stored
+	stored.Toolset = t.settled()
+	return t.host.Tenant(t.ID, stored, release)
+}
+
+// settled is the stored set with its pins' verdicts, which a change of the pins starts from.
+func (t *Tenant) settled() company.Toolset {
+	set := t.Toolset
+	set.Entries, set.Catalogs = t.Tools().Entries, t.Tools().Catalogs
+	return set
 }
 
 // Unbundled returns the same company with what the bundle holds for it as its own, so that With can replace that.
@@ -80,10 +89,10 @@ func (t *Tenant) WithTools(document *company.Tools) (*Tenant, error) {
 	stored := own.Stored
 	var err error
 	if t.ToolsAreBundled() {
-		stored.Toolset, err = t.Toolset.Bundled(document, t.ID)
+		stored.Toolset, err = t.settled().Bundled(document, t.ID)
 	} else {
 		fresh := func(company.Collection, string) company.Meta { return company.NewMeta(t.ID) }
-		stored.Toolset, err = t.Toolset.With(document, fresh)
+		stored.Toolset, err = t.settled().With(document, fresh)
 	}
 	return own.With(stored), err
 }

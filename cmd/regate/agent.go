@@ -32,6 +32,7 @@ func (a *app) agent() *cobra.Command {
 		"regate agent list --company acme", getter("/agents", printAgents))
 	return group("agent", "Add and remove agents, and switch them off and on",
 		add, list, a.agentOwner(), a.removeAgent(),
+		a.agentLabels(), a.clearAgent(),
 		a.switchAgent("suspend", "Stop an agent's next call, and all after it", "suspended"),
 		a.switchAgent("resume", "Lift an agent's suspension", "resumed"))
 }

@@ -65,6 +65,18 @@ func printExplanation(e *gateway.Explanation) {
 	if len(e.Groups) > 0 {
 		say("groups:  %s", cell(e.Groups))
 	}
+	for _, held := range e.Labels {
+		say("labels:  %s, from a call of %s at %s (decision %s)",
+			labelName(held), held.Tool, cell(held.SetAt), held.DecisionID)
+	}
+	for _, mark := range e.Marks {
+		if !mark.Observed {
+			say("sets:    %s", mark.Label)
+		}
+	}
+	for _, seen := range e.Observed {
+		say("observed: %s: %s", seen.Name, seen.Message)
+	}
 	if e.File != nil {
 		say("file:    %s: %s", e.File.Path, e.File.Message)
 	}

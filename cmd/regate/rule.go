@@ -32,7 +32,12 @@ func (a *app) rule() *cobra.Command {
 		})
 	}
 	remove := func(ctx context.Context, s session, p company.Policy, _ []string) error {
-		deleted := func(company.Policy) { say("Deleted %s.", p.Name) }
+		deleted := func(company.Policy) {
+			say("Deleted %s.", p.Name)
+			if p.PolicyType == company.Label { // other policies may now wait for its label in vain
+				s.printWarnings(ctx, "")
+			}
+		}
 		return act(ctx, s, http.MethodDelete, s.path(one, p.ID), nil, deleted)
 	}
 	revoke := func(ctx context.Context, s session, p company.Policy, args []string) error {
@@ -40,9 +45,11 @@ func (a *app) rule() *cobra.Command {
 		return act(ctx, s, http.MethodPost, route, admin.Resolution{Reason: optional(args, 0)}, s.rulePrinter(ctx))
 	}
 	return group("rule", "Allow, block, limit or require approval for calls",
-		a.addRule("add TYPE NAME", "Add a policy of the type allow, block, require_approval or rate_limit",
+		a.addRule("add TYPE NAME", "Add a policy of the type allow, block, require_approval, rate_limit or label",
 			"regate rule add --company acme block no-prod --tool 'deploy_*' --equals target=prod\n"+
-				"regate rule add rate_limit search-cap --connection linear --limit 50 --window 1m --per agent"),
+				"regate rule add rate_limit search-cap --connection linear --limit 50 --window 1m --per agent\n"+
+				"regate rule add label saw-customers --label customer-data --connection crm\n"+
+				"regate rule add require_approval no-export --holds customer-data --tool 'send_*' --observe"),
 		a.addRule("trust NAME", "Let calls whose arguments meet conditions run without approval",
 			"regate rule trust --company acme notes --tool create_item --matches 'title=^note: ' "+
 				"--uses 100 --for 720h"),
@@ -53,6 +60,9 @@ func (a *app) rule() *cobra.Command {
 		a.inCompany("enable RULE", "Switch a policy on", "regate rule enable --company acme no-prod", switchTo(true)),
 		a.inCompany("disable RULE", "Switch a policy off",
 			"regate rule disable --company acme no-prod", switchTo(false)),
+		a.ruleReport(),
+		a.switchMode(company.Enforce, "Let an observing policy decide"),
+		a.switchMode(company.Observe, "Have a policy decide nothing, and record what it would have done"),
 		a.inCompany("remove RULE", "Delete a policy",
 			"regate rule remove --company acme no-prod", allPolicies.onOne(remove)),
 		a.inCompany("revoke RULE [REASON]", "End a trust rule",
@@ -67,6 +77,7 @@ type ruleFlags struct {
 	window          time.Duration
 	config          company.Config
 	trust           trustFlags
+	restriction     restrictionFlags
 }
 
 type trustFlags struct {
@@ -125,6 +136,7 @@ func (a *app) addRule(use, short, example string) *cobra.Command {
 	if trusts {
 		return f.trust.addTo(c)
 	}
+	f.restriction.addTo(c)
 	flags.IntVar(&f.limit, "limit", 0, "for rate_limit: how many calls")
 	flags.DurationVar(&f.window, "window", 0, "for rate_limit: in how long")
 	flags.StringSliceVar(&f.config.KeyBy, "per", nil,
@@ -161,7 +173,8 @@ func (f *ruleFlags) spec(ctx context.Context, s session) (spec company.PolicySpe
 	if err := readFields(f.matches, &spec.Conditions.Arguments.FieldMatches); err != nil {
 		return spec, fmt.Errorf("--matches: %w", err)
 	}
-	return spec, nil
+	err = f.restriction.apply(&spec)
+	return spec, err
 }
 
 // readFields decodes words of the form that `regate call` takes.
@@ -179,6 +192,9 @@ func readFields(words []string, into any) error {
 func (s session) rulePrinter(ctx context.Context) func(company.Policy) {
 	return func(p company.Policy) {
 		printRules(s.keys(ctx), p)
+		if p.PolicyType == company.Label && !p.Binds() { // other policies may now wait for its label in vain
+			p.ID = ""
+		}
 		s.printWarnings(ctx, p.ID)
 	}
 }
@@ -195,6 +211,9 @@ func printRules(keys *strings.Replacer, all ...company.Policy) {
 				ExpiresAt:         rule.ExpiresAt,
 				RevokedAt:         rule.RevokedAt,
 			}
+		}
+		if p.Observes() {
+			p.PolicyType += " (observe)"
 		}
 		return []any{p.Name, p.PolicyType, *p.Enabled, selectors, brief(p.Conditions), brief(p.Config)}
 	}

@@ -70,10 +70,10 @@ func TestBuildRefusesRulesThatAreWrongAndWritesNothing(t *testing.T) {
 	}
 }
 
-func TestTheFiveExamplesPassTheirTestsTogether(t *testing.T) {
+func TestTheExamplesPassTheirTestsTogether(t *testing.T) {
 	folders, err := filepath.Glob(h.Root("examples", "rules", "*"))
 	h.Check(t, err)
 	output := h.CLI(t, append([]string{"policy", "test"}, folders...)...).OK().Stdout
 	h.Contains(t, output, "working_hours_test", "change_freeze_test", "argument_deny_list_test",
-		"team_repository_test", "query_depth_test")
+		"team_repository_test", "query_depth_test", "private_data_test")
 }

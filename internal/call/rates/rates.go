@@ -24,14 +24,19 @@ func Full(
 		if err != nil {
 			return nil, err
 		}
-		if wait := takenAt + slot.WindowSeconds*1000 - now; found && wait > 0 {
+		if wait := secondsUntilRoom(slot, takenAt, now); found && wait > 0 {
 			if full == nil {
 				full = map[string]int64{}
 			}
-			full[slot.PolicyID] = int64(math.Ceil(float64(wait) / 1000))
+			full[slot.PolicyID] = wait
 		}
 	}
 	return full, nil
+}
+
+// secondsUntilRoom takes the time of the call that is Limit places back. Both are Unix milliseconds.
+func secondsUntilRoom(slot engine.RateSlot, takenAt, now int64) int64 {
+	return int64(math.Ceil(float64(takenAt+slot.WindowSeconds*1000-now) / 1000))
 }
 
 // Take counts one call, once in each counter however many policies share it.

@@ -46,6 +46,7 @@ type Subjects struct {
 	Companies    *Companies
 	Governance   *Governance
 	Agents       *Agents
+	Labels       *Labels
 	Repositories *Repositories
 	Connections  *Connections
 	Rules        *Rules
@@ -63,6 +64,7 @@ func New(p Parts) (s Subjects) {
 	s.Companies = &Companies{p.Tenants, p.DB, p.Bundles}
 	s.Governance = &Governance{e, p.DB}
 	s.Agents = &Agents{e, p.Identities, p.Log, p.Config.OIDC}
+	s.Labels = &Labels{s.Agents, p.DB, p.Log}
 	s.Repositories = &Repositories{e, p.CodeGraph, p.Log, p.Config}
 	s.Connections = &Connections{e, p.Upstreams, p.Vault}
 	s.Rules = &Rules{e}

@@ -45,6 +45,7 @@ type Replay struct {
 	Tools    *company.Tools
 	Bundle   *tenants.Release
 
+	id       string
 	pairs    *otter.Cache[moment, pair]
 	releases *otter.Cache[int64, *tenants.Release]
 	mu       sync.Mutex
@@ -89,10 +90,11 @@ type moment struct {
 type pair struct{ today, proposed *tenants.Tenant }
 
 // Run replays what the filter picks of each company, on every core and in constant memory.
+// A company whose rules have labels or rate limits takes one core, because its calls go in the log's order.
 func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filter) (*Report, error) {
 	r.pairs = otter.Must(&otter.Options[moment, pair]{MaximumSize: keptPairs})
 	r.releases = otter.Must(&otter.Options[int64, *tenants.Release]{MaximumSize: keptReleases})
-	r.groups = map[Shift]*Group{}
+	r.id, r.groups = audit.NewID(), map[Shift]*Group{}
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	var batch []audit.Item
@@ -108,6 +110,16 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 	}
 	filter.DecisionsOnly = true
 	for _, filter.CompanyID = range companies {
+		if r.hasProposal() {
+			company, err := r.pairs.Get(ctx, moment{company: filter.CompanyID}, otter.LoaderFunc[moment, pair](r.load))
+			if err != nil {
+				return nil, cmp.Or(work.Wait(), err)
+			}
+			if asked := filter; company.remembers() {
+				work.Go(func() error { return r.inOrder(ctx, company, asked) })
+				continue
+			}
+		}
 		for item, err := range r.Log.Scan(ctx, filter) {
 			if err != nil {
 				return nil, cmp.Or(work.Wait(), err)
@@ -157,7 +169,7 @@ func (r *Replay) replay(ctx context.Context, item audit.Item) error {
 	if err != nil {
 		return err
 	}
-	call := recordedCall{Record: record, altered: alteredArguments(record)}
+	call := recordedCall{Record: record, altered: alteredArguments(record), replayID: r.id}
 	var shift Shift
 	var message string
 	if r.hasProposal() {
@@ -166,7 +178,6 @@ func (r *Replay) replay(ctx context.Context, item audit.Item) error {
 	} else {
 		shift, message = call.check(company.proposed)
 	}
-	shift.CompanyID, shift.AgentID, shift.Tool = event.CompanyID, event.AgentID, event.Tool
 	r.count(shift, event.Heading, message)
 	return nil
 }
@@ -226,6 +237,7 @@ func OutcomeOf(item audit.Item) (gateway.Outcome, error) {
 }
 
 func (r *Replay) count(shift Shift, event audit.Heading, message string) {
+	shift.CompanyID, shift.AgentID, shift.Tool = event.CompanyID, event.AgentID, event.Tool
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.report.Replayed++

@@ -15,7 +15,10 @@ const needsAlteredArgument = "a rule needs an argument that the record holds onl
 // recordedCall is a call as far as its record has it.
 type recordedCall struct {
 	gateway.Record
-	altered altered
+	altered  altered
+	replayID string
+	// memories has one for each version of the company, where its labels and rate limits are simulated.
+	memories map[*tenants.Tenant]*memory
 }
 
 // trial is what one version of a company makes of a recorded call.
@@ -109,10 +112,21 @@ func (c recordedCall) decide(t, today *tenants.Tenant, looksAtDisk bool) trial {
 		facts.Input.Repository = nil
 		_, err = code.Locate(t, question, &facts)
 	}
-	facts.Input.Circumstances = c.Input.Circumstances
+	view := facts.Input.Checkout
+	facts.Input.Circumstances, facts.Input.Labels = c.Input.Circumstances, c.Input.Labels
 	if today != nil && err == nil {
 		err = files.Rejudge(t, &facts, today, c.Input.Files)
 	}
+	if looksAtDisk && err == nil {
+		if facts.Source == tenants.CodeSource {
+			facts.Input.Checkout = view
+		}
+		facts.CheckoutState = func() string { return c.replayID } // one look at each serves the whole replay
+		files.MatchPatterns(t, &facts)
+	}
 	facts.Input.ArgumentsHash = c.ArgumentsHash
+	if m := c.memories[t]; m != nil {
+		return trial{t, facts, m.judge(c, facts, err)}
+	}
 	return trial{t, facts, t.Judge(facts, err)}
 }

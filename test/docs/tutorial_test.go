@@ -112,5 +112,7 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	code := ada.CallMCP("codegraph_search", h.Object{"query": "Total"}).Text()
 	h.Contains(t, code, "CartTotal")
 	h.Lacks(t, code, "InvoiceTotal")
+	listing := ada.CallMCP("notes__list_directory", h.Object{"path": filepath.Join(folder, "notes")})
+	h.Contains(t, listing.Text(), `the policy "no-listing" blocks this call`)
 	first.shell.Stop().OK()
 }

@@ -51,6 +51,9 @@ func ReadSources(folders []string, maxBytes int64) (*Sources, error) {
 	if s.Content, err = contentOf(&s.bundle); err != nil {
 		return nil, err
 	}
+	if err := engine.CheckWarn(s.Rules); err != nil {
+		return nil, invalid("%.4000v", err)
+	}
 	return s, s.checkGroups()
 }
 

@@ -42,8 +42,8 @@ func policyWidens(was, now *company.PolicySpec) bool {
 			return false
 		}
 	}
-	wasRestriction := was != nil && *was.Enabled && was.PolicyType != company.Allow
-	nowAllows := now != nil && *now.Enabled && now.PolicyType == company.Allow
+	wasRestriction := was != nil && was.Binds() && was.PolicyType != company.Allow
+	nowAllows := now != nil && now.Binds() && now.PolicyType == company.Allow
 	return wasRestriction || nowAllows
 }
 

@@ -2,10 +2,13 @@ package people
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/regate/regate/bundles"
+	"github.com/regate/regate/internal/run/workspace"
+	"github.com/regate/regate/internal/storage/datadir"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -67,6 +70,31 @@ func TestANewAgentWithARemovedOnesNameHasNothingOfItsOwn(t *testing.T) {
 	h.Equal(t, "the old token works", works(w.ada), false)
 }
 
+func TestARemovalWaitsForARunsWorkspaceAndSparesTheNextAgents(t *testing.T) {
+	w := newWorld(t)
+	folderOf := func(agent string) string {
+		return filepath.Join(w.DataDir, datadir.Workspace("acme", agent, "/src/shop"))
+	}
+	fill := func(agent string) string {
+		return h.Write(t, folderOf(agent), h.Files{"files/main.go": "package main"})
+	}
+	fill("ada")
+	fill("bob")
+	running, err := workspace.Open(folderOf("ada"), "/src/shop")
+	h.Check(t, err)
+	removal := w.Command("agent", "remove", "ada", "--yes").Start(t)
+	h.Eventually(t, "its token has ended", func() bool { return !works(w.ada) })
+	h.Equal(t, "the files while the run ends", exists(filepath.Join(running.Files(), "main.go")), true)
+	running.Close()
+	h.Contains(t, removal.Wait().OK().Stdout, "workspaces")
+	h.Equal(t, "the workspaces", []bool{exists(folderOf("ada")), exists(folderOf("bob"))}, []bool{false, true})
+
+	w.Agent("acme", "ada")
+	fill("ada")
+	w.Restart()
+	h.Equal(t, "the next agent's workspace", exists(folderOf("ada")), true)
+}
+
 func TestARemovalTakesTheGrantsOutOfTheDocumentsAndLeavesTheRestrictions(t *testing.T) {
 	w := newWorld(t)
 	w.Bind("acme", h.Repo(t, h.Files{"billing/a.go": "package a\n", "legal/b.go": "package b\n"}), h.Object{
@@ -82,10 +110,12 @@ func TestARemovalTakesTheGrantsOutOfTheDocumentsAndLeavesTheRestrictions(t *test
 	w.CLI("rule", "add", "allow", "free", "--tool", "push", "--agent", "ada", "--agent", "bob").OK()
 	w.CLI("rule", "add", "block", "no-look", "--tool", "look", "--agent", "ada").OK()
 	w.Profile("acme", "reads", "agent", "eve", h.Object{"selectorType": "risk_level", "selectorValue": "read"})
+	w.Policy("acme", "mark", "label", h.Object{"config": h.Object{"label": "saw-data"}})
 	w.ada.Call("find", nil).OK()
 	w.ada.Call("push", nil).OK()
 
-	w.CLI("agent", "remove", "ada", "--yes").OK()
+	_, stays, _ := strings.Cut(w.CLI("agent", "remove", "ada", "--yes").OK().Stdout, "STAYS")
+	h.Contains(t, stays, "saw-data", "no-look", "agents.ada")
 	w.CLI("agent", "remove", "eve", "--yes").OK()
 	ada, eve := w.Agent("acme", "ada"), w.Agent("acme", "eve")
 	hold(ada, nil)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/regate/regate/internal/storage/datadir"
 	"github.com/regate/regate/internal/storage/store"
 	h "github.com/regate/regate/test/harness"
 )
@@ -49,13 +50,14 @@ func TestAfterAPurgeTheDataFolderHoldsNothingOfTheCompanyButItsLog(t *testing.T)
 	}
 	addScribe(w.Client, "acme", "agent")
 	h.Write(t, homeOf(w.ada, "agent"), h.Files{"cookie": "acmes-cookie"})
+	h.Write(t, filepath.Join(w.DataDir, datadir.Workspace("acme", "ada", "/src")), h.Files{"files/a": "acmes-work"})
 	w.setWebhook("acme", newReceiver(t).URL+"/acmes-chat-credential")
 	hold(w.ada, h.Object{"patch": strings.Repeat("a long argument ", 5000)})
 	secret := w.Post(h.Company("acme", "/secrets"), h.Object{"name": "key", "value": strings.Repeat("old", 9000)}).OK()
 	needles := sealedStarts(t, w.Service, "acme")
 	w.Delete("/api/secrets/" + secret.Str("id")).OK() // so that free pages have it, and not a table
 	needles = append(needles, sealedStarts(t, w.Service, "acme")...)
-	for _, text := range []string{"acmeSourceHelper", "acmes-cookie", "acmes-chat-credential"} {
+	for _, text := range []string{"acmeSourceHelper", "acmes-cookie", "acmes-work", "acmes-chat-credential"} {
 		needles = append(needles, []byte(text))
 	}
 

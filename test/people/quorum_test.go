@@ -99,7 +99,7 @@ func TestNeitherAnAgentNorItsOwnerNorTheCallerApproves(t *testing.T) {
 	request := hold(w.ada, nil)
 	omar := token(w.Client, "admin", "omar")
 	approve(omar, request).Refused(403, "forbidden", "owner")
-	approve(w.approver("ADA"), request).Refused(403, "forbidden", "its own call")
+	approve(w.approver("ADA"), request).Refused(403, "forbidden", "their own")
 	omar.CLI("agent", "owner", "ada", "kim").OK()
 	approve(omar, request).Refused(403, "forbidden", "owner")
 	approve(w.approver("kim"), request).Refused(403, "forbidden", "owner")
@@ -108,6 +108,7 @@ func TestNeitherAnAgentNorItsOwnerNorTheCallerApproves(t *testing.T) {
 
 	held := token(w.Client, "bridge", "sam").Post(h.CallRoute, h.Object{"tool": "push", "agentId": "bob"})
 	approve(w.approver("Sam"), held.Str("actionRequestId")).Refused(403, "forbidden", "their own")
+	approve(w.approver("Bob"), held.Str("actionRequestId")).Refused(403, "forbidden", "its own call")
 	w.CLI("agent", "owner", "adda", "kim").Fails(`did you mean "ada"`)
 }
 

@@ -27,6 +27,8 @@ type Endings struct {
 	leftovers   *leftovers.Sweeper
 }
 
+const workspacesKind = "workspaces and held-back work"
+
 // Confirmation is what makes an ending happen.
 type Confirmation struct {
 	Confirm bool `json:"confirm,omitzero"`

@@ -5,12 +5,15 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/approvals"
+	"github.com/regate/regate/internal/call/labels"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
+	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
@@ -86,8 +89,10 @@ func (s *Endings) leave(ctx context.Context, in Request, edit *tenants.Edit, e *
 	t, roster := in.Company, in.Company.Roster
 	for _, agentID := range l.AgentIDs {
 		e.end("agent", agentID, "its name is off until `regate agent add`")
-		roster = roster.With(agentID, company.RosterEntry{Removed: true, Generation: roster[agentID].Generation + 1})
-		if err := s.dropOwnThings(t, edit, e, agentID); err != nil {
+		roster = roster.With(agentID, company.RosterEntry{
+			Removed: true, Generation: roster[agentID].Generation + 1, RemovalID: audit.NewID(),
+		})
+		if err := cmp.Or(s.dropOwnThings(t, edit, e, agentID), s.noteRestrictions(ctx, t, e, agentID)); err != nil {
 			return err
 		}
 	}
@@ -136,11 +141,21 @@ func (s *Endings) dropOwnThings(t *tenants.Tenant, edit *tenants.Edit, e *Ending
 		return cmp.Or(upstreams.ForgetPendingLogins(tx, t, agentID), s.links.Forget(tx, t.ID, agentID),
 			approvals.Disown(tx, t.ID, agentID))
 	})
-	if t.Suspended[agentID] {
-		e.keep("suspension", agentID, "")
-	}
 	homes, err := upstreams.CountHomes(t, agentID)
 	e.endCount("server homes", agentID, homes)
+	e.endCount(workspacesKind, agentID, len(s.leftovers.Workspaces(t.ID, agentID)))
+	return err
+}
+
+// noteRestrictions lists those that are outside the documents.
+func (s *Endings) noteRestrictions(ctx context.Context, t *tenants.Tenant, e *Ending, agentID string) error {
+	if t.Suspended[agentID] {
+		e.keep("suspension", agentID, "until `regate agent resume`")
+	}
+	held, err := labels.Of(ctx, s.db, labels.Holder{CompanyID: t.ID, AgentID: agentID})
+	for _, label := range held.Facts(time.Now()) {
+		e.keep("label", label.Name, "on "+agentID+", until `regate agent clear`")
+	}
 	return err
 }
 

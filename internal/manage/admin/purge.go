@@ -82,6 +82,7 @@ func (s *Endings) listFiles(t *tenants.Tenant, e *Ending) error {
 	homes, err := s.connections.upstreams.CountHomes(t, "")
 	e.endCount("views", t.ID, s.graphs.CountViews(t.ID))
 	e.endCount("server homes", t.ID, homes)
+	e.endCount(workspacesKind, t.ID, len(s.leftovers.Workspaces(t.ID, "")))
 	e.keep("audit log", t.ID, "with the arguments that its records hold")
 	e.keep("copies", t.ID, "in earlier bundles and in backups")
 	if _, missing := os.Stat(filepath.Join(s.leftovers.DataDir, store.FileName)); s.db.IsShared() && missing == nil {

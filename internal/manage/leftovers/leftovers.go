@@ -5,6 +5,7 @@ package leftovers
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/connections"
+	"github.com/regate/regate/internal/storage/durable"
 	"github.com/regate/regate/internal/storage/store"
 )
 
@@ -24,8 +26,8 @@ const (
 	// Another replica's removal wakes nobody here.
 	lookForOthers = 2 * time.Second
 	tryAgainAfter = time.Minute
-	// notesFolder has an empty file for each purge that is complete on this host.
-	notesFolder = "purged"
+	// notesFolder has an empty file for each removal and each purge that is complete on this host.
+	notesFolder = "ended"
 )
 
 // Sweeper is one host's.
@@ -78,10 +80,7 @@ func (s *Sweeper) sweepAgents(ctx context.Context) error {
 	for _, stored := range rosters {
 		var failure error
 		if s.rosters[stored.Company] != stored.Body {
-			var roster company.Roster
-			if failure = json.Unmarshal([]byte(stored.Body), &roster); failure == nil {
-				failure = s.Upstreams.ForgetAgents(stored.Company, roster)
-			}
+			failure = s.forgetAgents(ctx, stored)
 		}
 		if err = errors.Join(err, failure); failure == nil {
 			swept[stored.Company] = stored.Body
@@ -91,32 +90,62 @@ func (s *Sweeper) sweepAgents(ctx context.Context) error {
 	return err
 }
 
+func (s *Sweeper) forgetAgents(ctx context.Context, stored store.CompanyBody) error {
+	var roster company.Roster
+	if err := json.Unmarshal([]byte(stored.Body), &roster); err != nil {
+		return err
+	}
+	err := s.Upstreams.ForgetAgents(stored.Company, roster)
+	for agentID, entry := range roster {
+		if entry.RemovalID == "" || s.isComplete(entry.RemovalID) {
+			continue
+		}
+		failure := s.removeWorkspaces(ctx, stored.Company, agentID)
+		if err = errors.Join(err, failure); failure == nil {
+			err = errors.Join(err, s.noteComplete(entry.RemovalID))
+		}
+	}
+	return err
+}
+
+func (s *Sweeper) isComplete(id string) bool {
+	_, err := os.Stat(filepath.Join(s.DataDir, notesFolder, id))
+	return err == nil
+}
+
+// noteComplete is durable, because a second sweep would delete the workspaces of whoever has the name by then.
+func (s *Sweeper) noteComplete(id string) error {
+	folder := filepath.Join(s.DataDir, notesFolder)
+	if err := durable.MakeFolder(folder); err != nil {
+		return err
+	}
+	return durable.Write(filepath.Join(folder, id), func(io.Writer) error { return nil })
+}
+
 func (s *Sweeper) sweepCompanies(ctx context.Context) error {
 	purges, err := store.LiveBodies(ctx, s.DB, company.PurgeKind)
-	var notes []string
+	var forgotten []string
 	for _, stored := range purges {
 		var purge company.Purge
 		if err := json.Unmarshal([]byte(stored.Body), &purge); err != nil {
 			return err
 		}
-		note := filepath.Join(s.DataDir, notesFolder, purge.ID)
-		if _, missing := os.Stat(note); missing == nil {
+		if s.isComplete(purge.ID) {
 			continue
 		}
 		failure := s.forget(ctx, stored.Company, purge)
 		if err = errors.Join(err, failure); failure == nil {
-			notes = append(notes, note)
+			forgotten = append(forgotten, purge.ID)
 		}
 	}
-	if notes == nil {
+	if forgotten == nil {
 		return err
 	}
 	if failure := s.DB.Scrub(ctx); failure != nil {
 		return errors.Join(err, failure)
 	}
-	err = errors.Join(err, os.MkdirAll(filepath.Join(s.DataDir, notesFolder), 0o700))
-	for _, note := range notes {
-		err = errors.Join(err, os.WriteFile(note, nil, 0o600))
+	for _, id := range forgotten {
+		err = errors.Join(err, s.noteComplete(id))
 	}
 	return err
 }
@@ -126,5 +155,7 @@ func (s *Sweeper) forget(ctx context.Context, companyID string, purge company.Pu
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.Upstreams.ForgetCompany(t, purge), s.CodeGraph.Forget(ctx, companyID))
+	return errors.Join(
+		s.Upstreams.ForgetCompany(t, purge), s.CodeGraph.Forget(ctx, companyID), s.removeWorkspaces(ctx, companyID, ""),
+	)
 }

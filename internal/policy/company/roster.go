@@ -12,6 +12,8 @@ type RosterEntry struct {
 	Removed bool `json:"removed,omitzero"`
 	// Generation counts the agents that had the name before. It keeps their homes and sessions from the next.
 	Generation int `json:"generation,omitzero"`
+	// RemovalID is that of the latest removal, under which each host notes that it has cleaned up.
+	RemovalID string `json:"removalId,omitempty"`
 }
 
 // With returns a copy that has another entry for an agent.

@@ -12,11 +12,12 @@ import (
 
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/auth/signon"
+	"github.com/regate/regate/internal/wire/client"
 	"github.com/regate/regate/internal/wire/refusal"
 )
 
 const (
-	sessionHeader = "X-Paperclip-Tool-Gateway-Token"
+	sessionHeader = client.SessionHeader
 	keptLimiters  = 100_000
 )
 

@@ -2,17 +2,21 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/announce"
 	"github.com/regate/regate/internal/call/gateway"
+	"github.com/regate/regate/internal/call/runs"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/source/agent"
+	"github.com/regate/regate/internal/wire/client"
 	"github.com/regate/regate/internal/wire/openapi"
 	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
@@ -32,14 +36,14 @@ const (
 
 func (s *server) hookRoutes() []Route {
 	agents := identity.Permission{identity.Agent}
-	return []Route{
+	return append(s.runRoutes(),
 		on(post, HookAdmitPath, agents, answering(s.admitHooked)).
 			named("admitClientCall", "Admit a call that the client itself will run").
 			takes(openapi.With{Base: HookCall{}, More: fields{"arguments": anyObject}}).
-			needs("tool", "clientCallId", "workdir", "fingerprint").committing(),
+			needs("tool", "clientCallId").committing(),
 		on(post, HookFinishPath, agents, taking(s.finishHooked)).
 			named("finishClientCall", "Record how such a call ended").needs("clientCallId"),
-	}
+	)
 }
 
 // HookCall is the admit route's body, but for "arguments".
@@ -47,7 +51,7 @@ type HookCall struct {
 	Tool         string `json:"tool"`
 	ClientCallID string `json:"clientCallId"`
 	Workdir      string `json:"workdir"`
-	// Fingerprint is that of Workdir, as the hook sees it.
+	// Fingerprint is that of Workdir, as the hook sees it. A run's session needs neither.
 	Fingerprint string `json:"fingerprint"`
 	// WaitMs is how long the call may be held for an approval.
 	WaitMs int64 `json:"waitMs,omitzero"`
@@ -70,10 +74,14 @@ func (s *server) admitHooked(r *request) (HookAnswer, error) {
 	if err != nil {
 		return HookAnswer{}, err
 	}
-	if err := body.check(); err != nil {
+	if err := body.check(r.caller); err != nil {
 		return HookAnswer{}, err
 	}
-	call, err := r.toGateway("hook", CallBody{Tool: body.Tool}, orNone(arguments))
+	door := "hook"
+	if body.Tool == company.AgentConnect {
+		door = runs.Door
+	}
+	call, err := r.toGateway(door, CallBody{Tool: body.Tool}, orNone(arguments))
 	if err != nil {
 		return HookAnswer{}, err
 	}
@@ -87,11 +95,27 @@ func (s *server) admitHooked(r *request) (HookAnswer, error) {
 	return HookAnswer{decision.ID}, nil
 }
 
-func (body HookCall) check() error {
-	if !company.IsAgentTool(body.Tool) {
-		return invalid("tool is %s; use one of %s", strict.Quote(body.Tool), strings.Join(company.AgentTools, ", "))
+// AdmitHooked asks the admit route.
+func AdmitHooked(ctx context.Context, service *client.Client, call HookCall, arguments map[string]any) error {
+	body := struct {
+		HookCall  `json:",inline"`
+		Arguments map[string]any `json:"arguments"`
+	}{call, arguments}
+	var answer HookAnswer
+	if err := service.Post(ctx, HookAdmitPath, body, &answer); err != nil {
+		return err
 	}
-	if err := checkClientCallID(body.ClientCallID); err != nil {
+	if answer.DecisionID == "" {
+		return fmt.Errorf("%s answered without a decision; is it a regate?", service.URL)
+	}
+	return nil
+}
+
+func (body HookCall) check(caller *identity.Credential) error {
+	if !slices.Contains(company.HookTools, body.Tool) {
+		return invalid("tool is %s; use one of %s", strict.Quote(body.Tool), strings.Join(company.HookTools, ", "))
+	}
+	if err := checkClientCallID(body.ClientCallID); err != nil || caller.Run != nil {
 		return err
 	}
 	// On another disk no path would lead into a binding, so every one would pass.
@@ -117,7 +141,7 @@ func (s *server) withLink(r *request, decision *gateway.Decision, err error) err
 	}
 	base := cmp.Or(s.Config.PublicURL, r.Scheme()+"://"+r.Request().Host)
 	link := fmt.Sprintf("%s%s%s/%s",
-		base, console.Prefix, url.PathEscape(r.caller.CompanyID), announce.RequestPage(decision.ActionRequestID))
+		base, console.Prefix, url.PathEscape(decision.CompanyID()), announce.RequestPage(decision.ActionRequestID))
 	denial.Refusal = refusal.New(refusal.ApprovalRequired,
 		"%s; repeat the same call once it is approved at %s", denial.Refusal.Message, link)
 	return denial

@@ -16,6 +16,7 @@ import (
 	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/call/gateway"
+	"github.com/regate/regate/internal/call/runs"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/storage/audit"
@@ -29,6 +30,7 @@ import (
 type Options struct {
 	admin.Subjects
 	Gateway    *gateway.Gateway
+	Runs       runs.Service
 	Identities *credentials.Service
 	Bundles    *bundles.Keeper
 	Log        *audit.Log

@@ -21,7 +21,7 @@ func (a *app) governance() *cobra.Command {
 	history := a.inCompany("history", "List the document's versions; --json includes each one",
 		"regate governance history --company acme", getter("/governance/history?limit=100", printVersions))
 	return group("governance", "Read, write and check a company's document",
-		a.getGovernance(), a.setGovernance(), a.lint(), a.diff(), history)
+		a.getGovernance(), a.setGovernance(), a.hide(), a.lint(), a.diff(), history)
 }
 
 func (a *app) getGovernance() *cobra.Command {

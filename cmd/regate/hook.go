@@ -99,22 +99,10 @@ func admitCall(ctx context.Context, service *client.Client, event *hooks.Event, 
 	if err != nil {
 		return err
 	}
-	body := struct {
-		server.HookCall `json:",inline"`
-		Arguments       map[string]any `json:"arguments"`
-	}{Arguments: call.Arguments}
-	body.HookCall = server.HookCall{
+	return server.AdmitHooked(ctx, service, server.HookCall{
 		Tool: call.Tool, ClientCallID: event.CallID(), Workdir: event.Workdir, Fingerprint: fingerprint,
 		WaitMs: wait.Milliseconds(),
-	}
-	var answer server.HookAnswer
-	if err := service.Post(ctx, server.HookAdmitPath, body, &answer); err != nil {
-		return err
-	}
-	if answer.DecisionID == "" {
-		return fmt.Errorf("%s answered without a decision; is it a regate?", service.URL)
-	}
-	return nil
+	}, call.Arguments)
 }
 
 func (a *app) hookInstall() *cobra.Command {

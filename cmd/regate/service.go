@@ -26,6 +26,7 @@ import (
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/call/links"
 	"github.com/regate/regate/internal/call/rates"
+	"github.com/regate/regate/internal/call/runs"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/manage/leftovers"
@@ -209,7 +210,8 @@ func (s *service) assemble(
 			CodeGraph: graphs, Bundles: keeper, Upstreams: upstreams, Requests: requests, Gateway: calls,
 			Leftovers: sweeper,
 		}),
-		Gateway: calls, Identities: identities, Bundles: keeper, Log: records, DB: db, Vault: vault,
+		Gateway: calls, Runs: runs.Service{Gateway: calls, Files: finder},
+		Identities: identities, Bundles: keeper, Log: records, DB: db, Vault: vault,
 		Config: settings, Logger: s.logger, Version: version(), Draining: draining,
 	}, nil
 }

@@ -39,8 +39,9 @@ type TokenRequest struct {
 type SessionRequest struct {
 	identity.Actor `json:",inline"`
 	TTLSeconds     *int `json:"ttlSeconds,omitzero"`
-	// OwnsLabels is as in the credential. No caller can ask for it.
-	OwnsLabels bool `json:"-"`
+	// OwnsLabels and Run are as in the credential. No caller can ask for them.
+	OwnsLabels bool          `json:"-"`
+	Run        *identity.Run `json:"-"`
 }
 
 // Issued is a new credential, with the token that is never shown again.
@@ -124,6 +125,9 @@ func (s *Service) OpenSession(by *identity.Credential, request SessionRequest) (
 	}
 	session := identity.Credential{Kind: identity.Session, Role: identity.Agent, Name: actor.AgentID, Actor: actor}
 	session.RunID, session.OwnsLabels = cmp.Or(request.RunID, audit.NewID()), request.OwnsLabels
+	if request.Run != nil {
+		session.ID, session.Run = session.RunID, request.Run
+	}
 	session.ExpiresAt = time.Now().UTC().Add(time.Duration(seconds) * time.Second)
 	if !by.ExpiresAt.IsZero() && by.ExpiresAt.Before(session.ExpiresAt) {
 		session.ExpiresAt = by.ExpiresAt
@@ -157,7 +161,7 @@ func (s *Service) issue(by *identity.Credential, c identity.Credential) (Issued,
 	if err := c.Check(); err != nil {
 		return Issued{}, err
 	}
-	c.ID, c.IssuedBy, c.CreatedAt = audit.NewID(), by.Author(), time.Now().UTC()
+	c.ID, c.IssuedBy, c.CreatedAt = cmp.Or(c.ID, audit.NewID()), by.Author(), time.Now().UTC()
 	issued := Listed(&c)
 	issued.Secret = NewSecret()
 	return issued, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {

@@ -84,6 +84,8 @@ type Credential struct {
 	Parent string `json:"parentId,omitempty"`
 	// OwnsLabels marks a session whose calls label only itself. Any other credential's label its agent.
 	OwnsLabels bool `json:"ownsLabels,omitzero"`
+	// Run is set for the session of a confined run, whose RunID is also its ID.
+	Run *Run `json:"run,omitzero"`
 	// Subject is who holds a JWT, or the agent's session that one opened, as the provider knows them.
 	Subject string `json:"subject,omitempty"`
 

@@ -77,6 +77,9 @@ func (r *Request) question(actor identity.Actor) tenants.Question {
 		Workdir: r.Workdir, File: r.file, Meta: r.Meta, IsRunHere: r.runs && r.ClientCall == nil,
 		IsChecked: r.IsChecked || r.Completes != "", // arguments that are being completed are not whole yet
 	}
+	if r.Caller != nil && r.Caller.Run != nil {
+		q.Run, q.Workdir = r.Caller.Run, cmp.Or(r.Workdir, r.Caller.Run.Checkout)
+	}
 	if r.Arguments != nil {
 		q.Arguments = engine.ParseArguments(r.Arguments)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/regate/regate/internal/call/gateway"
+	"github.com/regate/regate/internal/call/runs"
 	"github.com/regate/regate/internal/manage/review"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
@@ -37,9 +39,9 @@ type Reading struct {
 	// File ends in a slash for a folder, of which the calls may have reached any file.
 	File    string `json:"file"`
 	AgentID string `json:"agentId"`
-	// Road is the key of the connection.
+	// Road is the key of the connection, or run.
 	Road string `json:"road"`
-	// Access is read, or write, whose answer may show the file too.
+	// Access is read, held, or write, whose answer may show the file too.
 	Access company.FileAccess `json:"access"`
 }
 
@@ -50,38 +52,86 @@ func (r Reading) covers(wanted string) bool {
 	return strings.HasPrefix(read, wanted) || strings.HasSuffix(r.File, "/") && strings.HasPrefix(wanted, read)
 }
 
-// Reads lists the files that the filter's calls reached, in order. file is a path from a binding, or "" for all.
-func (s *Records) Reads(ctx context.Context, filter audit.Filter, file string) ([]*Read, error) {
-	filter.Action = audit.CallAllowed
-	reads := map[Reading]*Read{}
-	for item, err := range s.log.Scan(ctx, filter) {
+// heldAccess is a run's. Its workspace held the file, and nobody knows whether the run read it.
+const heldAccess company.FileAccess = "held"
+
+// reads gathers the rows about one path, from the newest record to the oldest.
+type reads struct {
+	wanted string
+	rows   map[Reading]*Read
+}
+
+func (r reads) add(reading Reading, at time.Time, commit, decisionID string) {
+	if !reading.covers(r.wanted) {
+		return
+	}
+	if r.rows[reading] == nil {
+		r.rows[reading] = &Read{Reading: reading, LastAt: at, Commit: commit, DecisionID: decisionID}
+	}
+	r.rows[reading].Calls, r.rows[reading].FirstAt = r.rows[reading].Calls+1, at
+}
+
+func (r reads) addCalls(items iter.Seq2[audit.Item, error]) error {
+	for item, err := range items {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		outcome, err := review.OutcomeOf(item)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(outcome.FilesServed) == 0 && !bytes.Contains(item.Body, []byte(`"files":[`)) { // decoding is slow
 			continue
 		}
 		var call review.Decision
 		if err := json.Unmarshal(item.Body, &call); err != nil {
-			return nil, err
+			return err
 		}
 		for _, reading := range readingsOf(call.Record, outcome.FilesServed) {
-			if !reading.covers(file) {
-				continue
-			}
-			if reads[reading] == nil {
-				reads[reading] = &Read{
-					Reading: reading, LastAt: call.CreatedAt, Commit: outcome.Commit, DecisionID: call.ID,
-				}
-			}
-			reads[reading].Calls, reads[reading].FirstAt = reads[reading].Calls+1, call.CreatedAt
+			r.add(reading, call.CreatedAt, outcome.Commit, call.ID)
 		}
 	}
-	return slices.SortedFunc(maps.Values(reads), func(a, b *Read) int {
+	return nil
+}
+
+// addWorkspaces lists each file only if a path is asked about. Otherwise a workspace is one row, of its checkout.
+func (r reads) addWorkspaces(items iter.Seq2[audit.Item, error]) error {
+	listed := map[string]bool{}
+	for item, err := range items {
+		var event struct {
+			audit.Heading `json:",inline"`
+			Held          runs.HeldRecord `json:"details"`
+		}
+		if err := cmp.Or(err, json.Unmarshal(item.Body, &event)); err != nil {
+			return err
+		}
+		held := event.Held
+		if r.wanted == "" {
+			if held.Files = map[string][]string{path.Clean(held.Checkout): {"/"}}; listed[event.RunID] {
+				continue
+			}
+			listed[event.RunID] = true
+		}
+		by := Reading{ProjectKey: held.ProjectKey, AgentID: event.AgentID, Road: runs.Door, Access: heldAccess}
+		for folder, names := range held.Files {
+			for _, name := range names {
+				by.File = folder + name
+				r.add(by, event.CreatedAt, held.Commit, held.DecisionID)
+			}
+		}
+	}
+	return nil
+}
+
+// Reads lists the files that the filter's calls reached, in order. file is a path from a binding, or "" for all.
+func (s *Records) Reads(ctx context.Context, filter audit.Filter, file string) ([]*Read, error) {
+	all, calls, workspaces := reads{file, map[Reading]*Read{}}, filter, filter
+	calls.Action, workspaces.Action = audit.CallAllowed, runs.FilesHeld
+	err := cmp.Or(all.addCalls(s.log.Scan(ctx, calls)), all.addWorkspaces(s.log.Scan(ctx, workspaces)))
+	if err != nil {
+		return nil, err
+	}
+	return slices.SortedFunc(maps.Values(all.rows), func(a, b *Read) int {
 		return cmp.Or(
 			cmp.Compare(a.ProjectKey, b.ProjectKey), cmp.Compare(a.RepositoryKey, b.RepositoryKey),
 			cmp.Compare(a.File, b.File), cmp.Compare(a.AgentID, b.AgentID),
@@ -93,6 +143,9 @@ func (s *Records) Reads(ctx context.Context, filter audit.Filter, file string) (
 // readingsOf has the files that CodeGraph's answer showed, and those that another tool was allowed to open.
 func readingsOf(record gateway.Record, served []string) (all []Reading) {
 	by := Reading{AgentID: record.Input.Actor.AgentID, Road: record.Input.Tool.Connection}
+	if record.Door == runs.Door {
+		by.Road = runs.Door
+	}
 	for _, file := range served {
 		by.ProjectKey, by.RepositoryKey = record.ProjectKey, record.Input.Repository.Key
 		by.File, by.Access = file, company.ReadFiles

@@ -19,6 +19,10 @@ const (
 	AgentShell  = "agent_shell"
 	AgentFetch  = "agent_fetch"
 	AgentOther  = "agent_other"
+	// These are a run's: its start, each of its connections, and the return of its work.
+	AgentRun     = "agent_run"
+	AgentConnect = "agent_connect"
+	AgentReturn  = "agent_return"
 )
 
 const (
@@ -39,10 +43,23 @@ var agentTools = map[string]*Entry{
 		`"url": {"type": ["string", "array"], "items": {"type": "string"}}`),
 	AgentOther: agentTool(AgentOther, Write, "Use any other tool of the client", "tool",
 		inputProperty+`, "pathless": {"type": "boolean"}`),
+	AgentRun: agentTool(AgentRun, Destructive, "Start a command in a workspace", "command",
+		`"command": {"type": "string"}, "checkout": {"type": "string"}, "client": {"type": "string"}, `+
+			`"read": {"type": "array", "items": {"type": "string"}}, `+
+			`"forward": {"type": "array", "items": {"type": "integer"}}`),
+	AgentConnect: agentTool(AgentConnect, Write, "Connect to a host from a run", "host",
+		`"host": {"type": "string"}, "port": {"type": "integer"}`),
+	AgentReturn: agentTool(AgentReturn, Write, "Bring a run's changes into the checkout", "path",
+		pathProperty+`, "links": {"type": "object", "additionalProperties": {"type": "string"}}`),
 }
 
 // AgentTools lists their names in order.
 var AgentTools = slices.Sorted(maps.Keys(agentTools))
+
+// HookTools are those that an agent itself can ask for. Only `regate run` asks for the others.
+var HookTools = slices.DeleteFunc(slices.Clone(AgentTools), func(name string) bool {
+	return name == AgentRun || name == AgentReturn
+})
 
 // agentTool gives each the argument tool, which is the client's own name for it.
 func agentTool(name string, risk Risk, description, required, properties string) *Entry {

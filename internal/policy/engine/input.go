@@ -51,6 +51,18 @@ type Circumstances struct {
 	URLProblem string `json:"urlProblem,omitempty"`
 	// Unbound means that the client which would run the call works outside the company's bindings.
 	Unbound bool `json:"unbound,omitzero"`
+	Run     *Run `json:"run,omitzero"`
+}
+
+// Run is what is known of the confined run that a call starts, or belongs to.
+type Run struct {
+	Client string `json:"client,omitempty"`
+	// RemoteHosts are set if the company's own rules hide a file of the run's checkout.
+	RemoteHosts []string `json:"remoteHosts,omitempty"`
+	// Guarded are the folders that it asks to read, and that overlap a binding or the data folder.
+	Guarded []string `json:"guarded,omitempty"`
+	// ObeyedByGit are the paths in its checkout that hold git's configuration or hooks.
+	ObeyedByGit []string `json:"obeyedByGit,omitempty"`
 }
 
 // File is a file or a folder that a call touches.

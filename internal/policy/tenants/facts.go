@@ -32,6 +32,8 @@ type Question struct {
 	File string
 	// Workdir is the checkout that the agent says it works in. It only chooses within the bound folder.
 	Workdir string
+	// Run is set if the call comes from a confined run.
+	Run *identity.Run
 }
 
 // The sources of tools. Metrics call them backends.

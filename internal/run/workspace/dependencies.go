@@ -27,7 +27,7 @@ func (f *Filled) addDependencies(checkout string, folders []string, rules *pathr
 			f.Notes = append(f.Notes, fmt.Sprintf(note, name, mostMasks))
 			continue
 		}
-		room -= len(masks)
+		room, f.Dependencies = room-len(masks), append(f.Dependencies, name)
 		folder := filepath.Join(checkout, name)
 		f.Mounts = append(append(f.Mounts, sandbox.Mount{From: folder, To: folder, Kind: sandbox.Discarding}), masks...)
 	}

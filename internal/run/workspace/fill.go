@@ -26,8 +26,10 @@ import (
 type Filled struct {
 	Run Run
 	// Files are the paths in the copy, in order.
-	Files  []string
-	Mounts []sandbox.Mount
+	Files []string
+	// Dependencies are the folders that it has of the checkout's own.
+	Dependencies []string
+	Mounts       []sandbox.Mount
 	// Notes say what the user might miss in it.
 	Notes []string
 }

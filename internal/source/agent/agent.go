@@ -1,4 +1,4 @@
-// Package agent is the source of a client's own tools, such as its Read and its shell.
+// Package agent is the source of a client's own tools, such as its Read and its shell, and of a run's.
 // The client runs those itself, so this source only finds the files and the hosts that a call names.
 package agent
 
@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/files"
@@ -28,8 +30,19 @@ type Source struct{ Files files.Finder }
 
 // Gather finds out whether the agent works in a binding, and what its arguments lead to.
 func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Facts) (source.Runner, error) {
+	run := runner{longestCall}
 	if !facts.Tool.Granted || facts.Input.SchemaProblem != "" {
-		return runner{}, nil
+		return run, nil
+	}
+	arguments := facts.Input.Arguments.Decoded()
+	if facts.Entry.ToolName == company.AgentRun {
+		return runner{identity.LongestRun}, s.gatherStart(t, facts, arguments)
+	}
+	if err := gatherHosts(facts, arguments); err != nil {
+		facts.Input.URLProblem = err.Error()
+	}
+	if q.Run != nil {
+		return run, s.gatherInRun(t, q, facts, mentions(facts.Entry, arguments))
 	}
 	// The viewpoint gets no Home, which would open the data folder and others' bindings where they are below it.
 	var from files.Viewpoint
@@ -38,16 +51,25 @@ func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Fac
 		holdsWorkdir := func(folder string) bool { return config.Holds(folder, workdir) }
 		from.Folders, facts.Input.Unbound = []string{workdir}, !slices.ContainsFunc(t.BoundFolders(), holdsWorkdir)
 	}
-	arguments := facts.Input.Arguments.Decoded()
+	return run, s.Files.Touch(t, facts, from, mentions(facts.Entry, arguments))
+}
+
+func gatherHosts(facts *tenants.Facts, arguments map[string]any) error {
 	for _, url := range textsIn(arguments["url"]) {
 		host, err := hosts.OfURL(url)
 		if err != nil {
-			facts.Input.URLProblem = err.Error()
-			break
+			return err
 		}
 		facts.Input.Hosts = append(facts.Input.Hosts, host)
 	}
-	return runner{}, s.Files.Touch(t, facts, from, mentions(facts.Entry, arguments))
+	for _, written := range textsIn(arguments["host"]) {
+		host, err := hosts.Plain(written)
+		if err != nil {
+			return fmt.Errorf("the host %.200q %w", written, err)
+		}
+		facts.Input.Hosts = append(facts.Input.Hosts, host)
+	}
+	return nil
 }
 
 func mentions(tool *company.Entry, arguments map[string]any) []files.Mention {
@@ -55,7 +77,7 @@ func mentions(tool *company.Entry, arguments map[string]any) []files.Mention {
 	switch tool.ToolName {
 	case company.AgentRead:
 		access = company.ReadFiles
-	case company.AgentWrite:
+	case company.AgentWrite, company.AgentReturn:
 		access = company.WriteFiles
 	case company.AgentSearch:
 		named, _ := arguments["access"].(string)
@@ -85,14 +107,14 @@ func textsIn(value any) (texts []string) {
 	return texts
 }
 
-type runner struct{}
+type runner struct{ longest time.Duration }
 
 // Run is not reached, because no door that runs a call can name these tools.
 func (runner) Run(context.Context, source.Call) (source.Result, error) {
 	return source.Result{}, errors.New("only the client runs its own tools")
 }
 
-func (runner) Longest() time.Duration { return longestCall }
+func (r runner) Longest() time.Duration { return r.longest }
 
 func (runner) Span() (string, trace.SpanKind) { return "admit_tool", trace.SpanKindInternal }
 

@@ -3,6 +3,7 @@ package code
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source"
+	"github.com/regate/regate/internal/storage/datadir"
 	"github.com/regate/regate/internal/wire/jsonrpc"
 )
 
@@ -27,6 +29,10 @@ type Source struct{ CodeGraph *codegraph.Service }
 func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Facts) (source.Runner, error) {
 	facts.Access = &facts.Standing.Access
 	target, err := Locate(t, q, facts)
+	if run := q.Run; run != nil && run.HasWorkspaceHere && target != nil && target.Checkout() == run.Checkout {
+		workspace := datadir.Workspace(t.ID, q.Actor.AgentID, run.Checkout)
+		target = target.InWorkspace(filepath.Join(workspace, datadir.WorkspaceFiles))
+	}
 	if facts.Input.Checkout != nil {
 		facts.CheckoutState = func() string { return s.CodeGraph.State(target) }
 	}

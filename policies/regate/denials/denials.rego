@@ -11,6 +11,7 @@ package regate.denials
 import data.regate.access
 import data.regate.hostnames
 import data.regate.hosts
+import data.regate.run
 import data.regate.tenant
 import data.regate.touched
 
@@ -33,7 +34,12 @@ found contains denial if {
 
 found contains hosts.refusal(host, obstacle) if {
 	some host in input.hosts
-	obstacle := hostnames.obstacles(access.standing.hosts, host)[0]
+	obstacle := [one | some one in hostnames.obstacles(access.standing.hosts, host); not run.passes(one)][0]
+}
+
+found contains denial if {
+	input.run
+	some denial in run.denials
 }
 
 found contains {

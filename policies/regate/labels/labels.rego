@@ -5,11 +5,14 @@
 #   - input: schema.input
 package regate.labels
 
+import data.regate.run
+
 # METADATA
 # description: The labels that count for a decision.
 held contains one.label if {
 	some one in input.labels
 	not one.observed
+	not run.reaches_model
 }
 
 # METADATA

@@ -8,11 +8,15 @@
 package regate.rules
 
 import data.regate.conditions
+import data.regate.run
 import data.regate.tool
 
 # METADATA
 # description: The policies whose selectors and conditions hold, in order of priority.
-matched := [policy | some policy in _by_rank]
+matched := [] if {
+	input.run
+	run.reaches_model
+} else := [policy | some policy in _by_rank]
 
 # METADATA
 # description: What the `block` policies say.

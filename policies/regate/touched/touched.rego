@@ -6,26 +6,29 @@
 package regate.touched
 
 # METADATA
-# description: Why the call may not touch them.
-# scope: document
-denials contains _refusal(_built_in(file.outside), sprintf(_outside[file.outside], [file.path])) if {
-	some file in input.files
+# description: Why the call may not touch them. For a run's return, each says which path it holds back.
+denials contains object.union(refusal, {"path": input.arguments.path[at] | input.tool.name == "agent_return"}) if {
+	some [at, refusal] in _found
 }
 
-denials contains _refusal(file.hiddenBy, sprintf("%s is %s", [_name(file), _hidden(file.hiddenBy)])) if {
-	some file in input.files
+_found contains [at, _refusal(_built_in(file.outside), sprintf(_outside[file.outside], [file.path]))] if {
+	some at, file in input.files
 }
 
-denials contains _refusal(file.unwritableBy, message) if {
-	some file in input.files
+_found contains [at, _refusal(file.hiddenBy, sprintf("%s is %s", [_name(file), _hidden(file.hiddenBy)]))] if {
+	some at, file in input.files
+}
+
+_found contains [at, _refusal(file.unwritableBy, message)] if {
+	some at, file in input.files
 	message := sprintf(
 		"%s may not be written, because it matches nothing in %s (scope %s); an admin can add it there",
 		[_name(file), file.unwritableBy.rule, file.unwritableBy.scope],
 	)
 }
 
-denials contains _refusal(_built_in("history"), message) if {
-	some file in input.files
+_found contains [at, _refusal(_built_in("history"), message)] if {
+	some at, file in input.files
 	file.reachesHistory
 	message := sprintf(
 		"%s reaches .git or .codegraph, which could hold the files that are hidden from this agent%s",
@@ -33,19 +36,19 @@ denials contains _refusal(_built_in("history"), message) if {
 	)
 }
 
-denials contains _refusal(file.holdsHiddenBy, message) if {
-	some file in input.files
+_found contains [at, _refusal(file.holdsHiddenBy, message)] if {
+	some at, file in input.files
 	message := sprintf("%s holds a file that is %s%s", [_name(file), _hidden(file.holdsHiddenBy), _advice(file)])
 }
 
-denials contains _refusal(_built_in("unchecked"), message) if {
-	some file in input.files
+_found contains [at, _refusal(_built_in("unchecked"), message)] if {
+	some at, file in input.files
 	file.unchecked
 	message := sprintf("%s holds too much to check, or what regate may not read%s", [_name(file), _advice(file)])
 }
 
-denials contains _refusal(_built_in("remote"), message) if {
-	some file in input.files
+_found contains [at, _refusal(_built_in("remote"), message)] if {
+	some at, file in input.files
 	file.anyFile
 	file.hidesFiles
 	message := sprintf(

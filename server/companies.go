@@ -42,7 +42,7 @@ func (s *server) companyRoutes() []Route {
 		on(get, companyPath+"/settings", inspect, answering(getSettings), "layer").
 			named("getSettings", "Read the settings that hold, or one layer").
 			gives(openapi.AnyOf{engine.Settings{}, company.Settings{}}),
-		on(put, companyPath+"/settings", administer, withFile(parseSettings, s.Governance.SetSettings)).
+		on(put, companyPath+"/settings", administer, takingFile(parseSettings, s.putSettings), "force").
 			named("putSettings", "Write the caller's layer of the settings"),
 
 		on(get, repositories, inspect, answering(s.listRepositories)).
@@ -106,6 +106,14 @@ func getSettings(r *request) (any, error) {
 	default:
 		return nil, invalid("layer is %s; use operator or company", strict.Quote(layer))
 	}
+}
+
+func (s *server) putSettings(r *request, layer company.Settings) (engine.Settings, error) {
+	force := r.QueryParam("force")
+	if force != "" && force != "true" && force != "false" {
+		return engine.Settings{}, invalid("force must be true or false")
+	}
+	return s.Governance.SetSettings(r.ctx, r.in, layer, force == "true")
 }
 
 func parseSettings(data []byte) (layer company.Settings, err error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/storage/datadir"
 	"github.com/regate/regate/internal/storage/secrets"
@@ -40,10 +41,6 @@ func bind(ctx context.Context, s session, dir string) (key string, err error) {
 	if bound {
 		return key, nil
 	}
-	restore, err := nameAsRoot(ctx, s, &document, dir)
-	if err != nil {
-		return "", err
-	}
 	if document.Projects == nil {
 		document.Projects = map[string]company.ProjectBinding{}
 	}
@@ -57,10 +54,22 @@ func bind(ctx context.Context, s session, dir string) (key string, err error) {
 	if len(document.Projects) == 1 {
 		document.DefaultProjectKey = &key
 	}
-	condition := http.Header{"If-Match": header["Etag"]}
-	if _, err := s.Do(ctx, http.MethodPut, s.path("/governance"), condition, document, nil); err != nil {
+	put := func() error {
+		condition := http.Header{"If-Match": header["Etag"]}
+		_, err := s.Do(ctx, http.MethodPut, s.path("/governance"), condition, document, nil)
+		return err
+	}
+	if err := put(); !client.Refused(err, refusal.PathInvalid) || !admin.LacksRoot(err.Error()) {
+		return key, err
+	}
+	restore, err := addRoot(ctx, s, dir)
+	if err != nil {
+		return "", err
+	}
+	if err := put(); err != nil {
 		return "", errors.Join(err, restore())
 	}
+	say("Added %s to the company's roots. Only folders under those can be bound.", dir)
 	return key, nil
 }
 
@@ -79,27 +88,6 @@ func keyFor(document *company.Governance, dir string) (key string, bound bool) {
 		key = fmt.Sprintf("%s-%d", base, n)
 	}
 	return key, false
-}
-
-// nameAsRoot is what lets a folder under /root or /var/lib be bound.
-func nameAsRoot(
-	ctx context.Context, s session, document *company.Governance, dir string,
-) (restore func() error, err error) {
-	var before company.Settings
-	if err := s.Get(ctx, s.path("/settings?layer=operator"), &before); err != nil {
-		return nil, err
-	}
-	after := before
-	after.AllowedProjectRoots = append(slices.Clone(before.AllowedProjectRoots), dir)
-	if len(before.AllowedProjectRoots) == 0 { // the first root would shut out what is bound already
-		for _, binding := range company.InOrder(document.Projects) {
-			after.AllowedProjectRoots = append(after.AllowedProjectRoots, binding.Path)
-		}
-	}
-	put := func(layer company.Settings) error {
-		return s.Call(ctx, http.MethodPut, s.path("/settings"), layer, nil)
-	}
-	return func() error { return put(before) }, put(after)
 }
 
 // agentToken gives each run the same token, which it keeps sealed under the operator's.

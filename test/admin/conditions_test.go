@@ -45,3 +45,12 @@ func TestIfMatchKeepsAWriteFromUndoingAnotherOnEveryKindOfObject(t *testing.T) {
 	s.With("If-Match", document.Header.Get("ETag")).Put(acme("/tools/document"), document.Body).
 		Refused(412, "precondition_failed", "changed the policy")
 }
+
+func TestTheRecordOfADeletedPolicySaysWhatItWas(t *testing.T) {
+	t.Parallel()
+	s := h.Start(t, nil)
+	id := s.Policy("acme", "no payroll", "block", h.Object{"selectors": h.Object{"agentId": "ada"}})
+	s.Delete(h.Company("acme", "/tools/policies/"+id)).OK()
+	was := s.Audit("acme", "action", "tool_policy.deleted")[0].At("details.policy")
+	h.Equal(t, "the record", []string{was.Str("name"), was.Str("selectors.agentId")}, []string{"no payroll", "ada"})
+}

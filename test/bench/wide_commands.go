@@ -38,6 +38,7 @@ func (t *tour) commands() {
 		repo list ACME; repo index ACME main
 		governance diff ACME WORK/acme.yaml; governance history ACME; governance lint WORK/acme.yaml
 		governance set ACME WORK/acme.yaml; settings get ACME; settings set ACME -
+		settings add-root OTHER WORK
 		tools diff ACME WORK/tools.yaml; tools apply ACME WORK/tools.yaml; tools example OTHER
 		import ACME WORK/mcp.json
 		connection add ACME NEW URL; connection enable ACME NEW; connection check ACME NEW; connection set ACME NEW -

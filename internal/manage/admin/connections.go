@@ -32,7 +32,8 @@ type Connection struct {
 func (s *Connections) describe(set *company.Toolset, all ...*company.Connection) []Connection {
 	described, places := make([]Connection, len(all)), map[string]*Connection{}
 	for i, c := range all {
-		described[i], places[c.ID] = Connection{Connection: *c, Health: s.upstreams.Health(c)}, &described[i]
+		health := healthWithSecrets(set, c, s.upstreams.Health(c))
+		described[i], places[c.ID] = Connection{Connection: *c, Health: health}, &described[i]
 		described[i].Sharing = c.EffectiveSharing()
 		described[i].InstructionsPending = set.Catalogs[c.ID] != nil && set.Catalogs[c.ID].PendingInstructions != ""
 	}
@@ -108,13 +109,20 @@ func (s *Connections) Save(ctx context.Context, in Request, id string, patch Pat
 	return s.latest(ctx, in, savedID)
 }
 
-func (s *Connections) storeConnection(t *tenants.Tenant, edit *tenants.Edit, old, saved *company.Connection) error {
+func (s *Connections) storeConnection(
+	t *tenants.Tenant, edit *tenants.Edit, old, saved *company.Connection,
+) (err error) {
 	isNew, verb := old.Key == "", "updated"
 	if isNew {
 		verb, saved.Key = "created", t.Tools().FreeKey(saved.Name)
 		saved.ApplicationID = cmp.Or(saved.ApplicationID, t.Tools().RestrictedApplication(saved))
 	}
-	if err := s.checkConnection(t, saved, isNew || saved.Enabled); err != nil {
+	if !isNew && !saved.Enabled {
+		err = checkStopped(t.Tools(), old, saved)
+	} else {
+		err = s.checkConnection(t, saved, true)
+	}
+	if err != nil {
 		return err
 	}
 	save(edit, company.Connections, verb, saved.ID, saved)
@@ -170,6 +178,16 @@ func (s *Connections) checkConnection(t *tenants.Tenant, c *company.Connection, 
 		return found.Refusal()
 	}
 	return s.upstreams.CheckStdio(t, &c.ConnectionSpec)
+}
+
+// checkStopped passes over what was wrong before, which must not keep a connection from being switched off.
+func checkStopped(set *company.Toolset, old, c *company.Connection) error {
+	var found, had company.Problems
+	before, err := patched(old.ConnectionSpec, nil) // a copy, because Check fills in defaults
+	before.Check(&had, set)
+	c.Check(&found, set)
+	found = slices.DeleteFunc(found, func(problem string) bool { return slices.Contains(had, problem) })
+	return cmp.Or(err, found.Refusal())
 }
 
 func noteEnabled(edit *tenants.Edit, set *company.Toolset, c *company.Connection) {

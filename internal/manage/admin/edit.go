@@ -100,16 +100,16 @@ func readOnly(t *tenants.Tenant) error {
 		"a connection, or add a block, a require_approval or a rate_limit", t.Release.Revision)
 }
 
-// save stores an object, or deletes it if that is nil, and records that.
+// save stores an object, and records that.
 func save[T any](edit *tenants.Edit, collection company.Collection, verb, id string, object *T) {
-	details := map[string]any{"id": id}
-	if object == nil {
-		edit.Delete(collection.Kind(id))
-	} else {
-		details[string(collection)] = object
-		edit.Put(collection.Kind(id), object)
-	}
-	edit.Record("tool_"+string(collection)+"."+verb, "", details)
+	edit.Put(collection.Kind(id), object)
+	edit.Record("tool_"+string(collection)+"."+verb, "", map[string]any{"id": id, string(collection): object})
+}
+
+// drop deletes an object, and records what it was.
+func drop[T any](edit *tenants.Edit, collection company.Collection, id string, old *T) {
+	edit.Delete(collection.Kind(id))
+	edit.Record("tool_"+string(collection)+".deleted", "", map[string]any{"id": id, string(collection): old})
 }
 
 // checkGroups refuses a group that the governance document lacks: a rule for it would apply to nobody.

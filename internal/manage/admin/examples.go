@@ -127,16 +127,14 @@ func (s *Examples) Install(ctx context.Context, in Request, id string) (Example,
 	return s.get(in, id)
 }
 
-// exampleBinding binds the example to the whole company, unless the company has only narrower bindings.
-// A first company-wide profile would cut all of those down to the example's tools.
+// exampleBinding binds the example to an agent of its own. As a first company-wide profile, it would cut every
+// narrower one down to its tools. Beside another, it only adds to that, while the agent's own would yield nothing.
 func exampleBinding(set *company.Toolset) company.ProfileBinding {
-	var bound []company.ProfileBinding
-	for _, profile := range set.Profiles {
-		bound = append(bound, profile.Bindings...)
-	}
 	isCompanyWide := func(b company.ProfileBinding) bool { return b.TargetType == "company" }
-	if len(bound) == 0 || slices.ContainsFunc(bound, isCompanyWide) {
-		return company.ProfileBinding{TargetType: "company"}
+	for _, profile := range set.Profiles {
+		if profile.ProfileKey != ExampleID && slices.ContainsFunc(profile.Bindings, isCompanyWide) {
+			return company.ProfileBinding{TargetType: "company"}
+		}
 	}
 	return company.ProfileBinding{TargetType: "agent", TargetID: exampleAgent}
 }

@@ -66,20 +66,24 @@ func (s *Governance) Set(
 		if err := mayReplace(t, ifMatch); err != nil {
 			return err
 		}
-		proposed := t.Stored
-		proposed.Governance = document
-		if err := t.CheckLimitsKept(t.With(proposed)); err != nil {
-			return err
-		}
-		edit.Put(company.GovernanceKind, document)
-		changed := company.ChangedFields(t.Document, document)
-		edit.Record("governance.updated", "", map[string]any{"version": t.Version + 1, "changed": changed})
-		return repin(in.By, t.With(proposed), edit)
+		return putDocument(in, t, edit, document)
 	})
 	if err != nil {
 		return Tagged{}, err
 	}
 	return GovernanceOf(after), nil
+}
+
+func putDocument(in Request, t *tenants.Tenant, edit *tenants.Edit, document *company.Governance) error {
+	proposed := t.Stored
+	proposed.Governance = document
+	if err := t.CheckLimitsKept(t.With(proposed)); err != nil {
+		return err
+	}
+	edit.Put(company.GovernanceKind, document)
+	changed := company.ChangedFields(t.Document, document)
+	edit.Record("governance.updated", "", map[string]any{"version": t.Version + 1, "changed": changed})
+	return repin(in.By, t.With(proposed), edit)
 }
 
 // Delete leaves the company unconfigured. The history stays.

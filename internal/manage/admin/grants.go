@@ -119,7 +119,7 @@ func (d grantDropper) dropFromPolicies() {
 		case isForOthers:
 			save(d.edit, company.Policies, "updated", p.ID, &next)
 		default:
-			save[company.Policy](d.edit, company.Policies, "deleted", p.ID, nil)
+			drop(d.edit, company.Policies, p.ID, p)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func changeable(t *tenants.Tenant, id string) (*company.Policy, error) {
 func (s *Rules) DeletePolicy(ctx context.Context, in Request, id string) (old *company.Policy, err error) {
 	_, err = s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
 		old, err = changeable(t, id)
-		save[company.Policy](edit, company.Policies, "deleted", id, nil)
+		drop(edit, company.Policies, id, old)
 		return err
 	})
 	return old, err

@@ -70,7 +70,7 @@ func (s *Rules) DeleteProfile(ctx context.Context, in Request, id string) (old *
 			return refusal.New(refusal.Conflict, "the profile %s is bound; "+
 				"unbind it first, which may widen what its targets see", strict.Quote(old.ProfileKey))
 		}
-		save[company.Profile](edit, company.Profiles, "deleted", id, nil)
+		drop(edit, company.Profiles, id, old)
 		return nil
 	})
 	return old, err

@@ -71,8 +71,8 @@ func (s *Connections) putSecret(
 	return secret, found.Refusal()
 }
 
-// DeleteSecret removes a secret. Calls that need it are then refused with missing_secret. Its value stays redacted,
-// unless it is to be forgotten, as one that was stored by mistake is.
+// DeleteSecret removes a secret. Calls that need it are then refused with missing_secret, until one of its name is
+// stored. Its value stays redacted, unless it is to be forgotten, as one that was stored by mistake is.
 func (s *Connections) DeleteSecret(
 	ctx context.Context, in Request, id string, forget bool,
 ) (old *company.Secret, err error) {
@@ -82,6 +82,7 @@ func (s *Connections) DeleteSecret(
 			return noSuch(company.Secrets, id)
 		}
 		s.dropSecret(edit, old, forget)
+		referByName(t, edit, old)
 		return nil
 	})
 	return old, err

@@ -15,7 +15,10 @@ import (
 )
 
 // SetSettings replaces the caller's own layer, and returns the settings that then hold.
-func (s *Governance) SetSettings(ctx context.Context, in Request, layer company.Settings) (engine.Settings, error) {
+// Without force, it shuts out no folder that is bound.
+func (s *Governance) SetSettings(
+	ctx context.Context, in Request, layer company.Settings, force bool,
+) (engine.Settings, error) {
 	if err := layer.Validate(); err != nil {
 		return engine.Settings{}, err
 	}
@@ -28,17 +31,27 @@ func (s *Governance) SetSettings(ctx context.Context, in Request, layer company.
 		} else {
 			proposed.Settings.Company = layer
 		}
-		edit.Put(kind, layer)
-		edit.Record("settings.updated", "", map[string]any{
-			"version": t.Version + 1, "document": kind, "enabled": layer.Enabled, "autoIndex": layer.AutoIndex,
-			"roots": len(layer.AllowedProjectRoots), "workspaces": slices.Sorted(maps.Keys(layer.Workspaces)),
-		})
+		isSwitchedOff := layer.Enabled != nil && !*layer.Enabled
+		if !force && !isSwitchedOff {
+			if err := checkBindingsKept(t, t.With(proposed)); err != nil {
+				return err
+			}
+		}
+		putSettings(t, edit, kind, layer)
 		return repin(in.By, t.With(proposed), edit)
 	})
 	if err != nil {
 		return engine.Settings{}, err
 	}
 	return after.EffectiveSettings()
+}
+
+func putSettings(t *tenants.Tenant, edit *tenants.Edit, kind string, layer company.Settings) {
+	edit.Put(kind, layer)
+	edit.Record("settings.updated", "", map[string]any{
+		"version": t.Version + 1, "document": kind, "enabled": layer.Enabled, "autoIndex": layer.AutoIndex,
+		"roots": len(layer.AllowedProjectRoots), "workspaces": slices.Sorted(maps.Keys(layer.Workspaces)),
+	})
 }
 
 // keepOrResolve follows the symlinks of new roots only: the company may since have made an old one a symlink.
@@ -63,7 +76,7 @@ func (s *Governance) MirrorSettings(
 	layer.Workspaces = workspacesWithout(layer.Workspaces, refused)
 	// The plugin repeats itself, and each write is a version.
 	if !reflect.DeepEqual(layer, in.Company.Settings.Company) {
-		_, err = s.SetSettings(ctx, in, layer)
+		_, err = s.SetSettings(ctx, in, layer, true)
 	}
 	return refused, err
 }

@@ -102,7 +102,7 @@ func reconcile[T any](edit *tenants.Edit, applied *Applied, collection company.C
 	for id := range company.InOrder(old) {
 		if next[id] == nil {
 			applied.Removed++
-			save[T](edit, collection, "deleted", id, nil)
+			drop(edit, collection, id, old[id])
 		}
 	}
 }

@@ -44,6 +44,7 @@ type Log struct {
 	once   singleflight.Group
 	db     *store.DB
 	logger zerolog.Logger
+	sieves sync.Map // by block
 
 	mu     sync.Mutex
 	queue  []*entry

@@ -12,13 +12,13 @@ import (
 	"github.com/regate/regate/internal/storage/store"
 )
 
-// longLog has one record a second up to now, more than one Page searches. The denials are those with the given seqs.
+// longLog has one record a second up to now, in several blocks. The denials are those with the given seqs.
 func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
 	db, err := store.Open(t.Context(), t.TempDir(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	log, length = Open(db, zerolog.Nop()), searchDepth+200
+	log, length = Open(db, zerolog.Nop()), 5200
 	t.Cleanup(func() {
 		log.Close()
 		_ = db.Close()
@@ -39,7 +39,7 @@ func longLog(t *testing.T, denials ...int64) (log *Log, length int) {
 }
 
 func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
-	denials := []int64{searchDepth + 200, 202, 201, 200, 199, 1} // around the end of the first search
+	denials := []int64{5200, 202, 201, 200, 199, 1}
 	log, length := longLog(t, denials...)
 	for _, filter := range []Filter{
 		{CompanyID: "acme", Action: CallDenied},
@@ -48,7 +48,7 @@ func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
 		var found []int64
 		pages := 0
 		for before := int64(0); pages == 0 || before > 0; pages++ {
-			page, err := log.Page(t.Context(), filter, before, 50)
+			page, err := log.Page(t.Context(), filter, before, 4)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -79,13 +79,39 @@ func TestALongLogIsPagedAndCountedWithNoRecordLostOrRepeated(t *testing.T) {
 	}
 }
 
-func TestARepeatOfAHeldCallIsCountedAsHeld(t *testing.T) {
+func TestAHeldCallIsCountedOnceWhateverBecomesOfIt(t *testing.T) {
 	counts := &trend{steps: map[int64]*Tally{}}
-	counts.note(counted{action: CallDenied, body: []byte(`{"details":{"outcome":"pending"}}`)})
-	denied := []byte(`{"details":{"arguments":{"outcome":"pending"},"outcome":"denied"}}`)
-	counts.note(counted{action: CallDenied, body: denied})
-	if got := counts.steps[0]; got.Held != 1 || got.Denied != 1 {
-		t.Errorf("counted %d held and %d denied", got.Held, got.Denied)
+	note := func(action, details string) {
+		counts.note(counted{action: action, body: []byte(`{"action":"` + action + `","details":` + details + `}`)})
+	}
+	note(ApprovalRequested, `{"actionRequestId":"a","outcome":"pending"}`)
+	note(CallDenied, `{"actionRequestId":"a","outcome":"pending"}`)
+	note(CallAllowed, `{"actionRequestId":"a"}`)
+	note(ApprovalRequested, `{"actionRequestId":"b","outcome":"pending"}`)
+	note(CallDenied, `{"actionRequestId":"b","reasonCode":"approval_rejected","outcome":"denied"}`)
+	note(CallDenied, `{"arguments":{"outcome":"pending"},"outcome":"denied"}`)
+	note(CallAllowed, `{"arguments":{"actionRequestId":"c"}}`)
+	if got := counts.steps[0]; got.Calls() != 4 || got.Held != 2 || got.Denied != 2 || got.Allowed != 1 {
+		t.Errorf("counted %d calls: %+v", got.Calls(), got)
+	}
+}
+
+func TestARareToolIsFoundOnTheFirstPageInEveryBlockUnderEitherName(t *testing.T) {
+	rare := []int64{5200, 2 * blockSize, 2*blockSize - 1, 1}
+	log, _ := longLog(t, rare...)
+	err := log.db.Write(func(tx *store.Tx) error {
+		return tx.Exec("UPDATE audit SET tool = 'crm___look', action = $1 WHERE action = $2", Decided, CallDenied)
+	})
+	for _, filter := range []Filter{{Tool: "crm___look"}, {Tool: "_look"}, {Tool: "look"}, {Action: Decided}} {
+		filter.CompanyID = "acme"
+		page, pageErr := log.Page(t.Context(), filter, 0, 50)
+		var found []int64
+		for _, event := range page.Events {
+			found = append(found, event.Seq)
+		}
+		if err != nil || pageErr != nil || !slices.Equal(found, rare) || page.Next != 0 {
+			t.Errorf("%+v: found %v, and %d is next: %v, %v", filter, found, page.Next, err, pageErr)
+		}
 	}
 }
 

@@ -27,6 +27,10 @@ type Filter struct {
 	Since, Until                 time.Time
 	Before, After                string // event ids
 	DecisionsOnly                bool
+	// WithoutRepeats leaves out a call that was made again while it waited for approval. The log has that as denied.
+	WithoutRepeats bool
+
+	beforeSeq int64
 }
 
 // Item is an event with its outcome, if it has one, still apart.
@@ -102,9 +106,33 @@ func (l *Log) scan(ctx context.Context, filter Filter, size int) iter.Seq2[Item,
 			yield(Item{}, err)
 			return
 		}
-		query, args := pageQuery(filter, oldest, end, size)
-		query.Pages(ctx, l.db, size, func(item Item) any { return item.Seq }, args...)(yield)
+		for end > oldest {
+			from, mayMatch, err := l.stretchBefore(ctx, filter, end)
+			if err != nil {
+				yield(Item{}, err)
+				return
+			}
+			if mayMatch && !l.scanStretch(ctx, filter, max(from, oldest), end, size, yield) {
+				return
+			}
+			end = from
+		}
 	}
+}
+
+func (l *Log) scanStretch(
+	ctx context.Context, filter Filter, from, end int64, size int, yield func(Item, error) bool,
+) (goOn bool) {
+	query, args := pageQuery(filter, from, end, size)
+	for item, err := range query.Pages(ctx, l.db, size, func(item Item) any { return item.Seq }, args...) {
+		if filter.WithoutRepeats && gistOf(item.Body).isRepeat() {
+			continue
+		}
+		if !yield(item, err) || err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // routine is what the index audit_by_action leaves out.

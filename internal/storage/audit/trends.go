@@ -17,7 +17,6 @@ const (
 	trendStep    = 5 * time.Minute
 	trendHorizon = 7 * 24 * time.Hour
 	trendWait    = 40 * time.Millisecond
-	trendPage    = 2000
 
 	// Durations are counted in bins, each a fifth wider than the last.
 	shortestMs, binGrowth, bins = 0.1, 1.2, 80
@@ -25,17 +24,20 @@ const (
 
 // Tally is the calls of one period.
 type Tally struct {
-	Start                 time.Time
+	Start time.Time
+	// A call that was held stays so, also once it has run. Denied has every denial, also of a call that was held.
 	Allowed, Denied, Held int
+	heldAndDenied         int
 	durations             [bins]int32
 }
 
-// Calls counts all three kinds.
-func (t Tally) Calls() int { return t.Allowed + t.Denied + t.Held }
+// Calls counts each call once.
+func (t Tally) Calls() int { return t.Allowed + t.Denied + t.Held - t.heldAndDenied }
 
 // Add takes in another period's calls.
 func (t *Tally) Add(other Tally) {
 	t.Allowed, t.Denied, t.Held = t.Allowed+other.Allowed, t.Denied+other.Denied, t.Held+other.Held
+	t.heldAndDenied += other.heldAndDenied
 	for bin, count := range other.durations {
 		t.durations[bin] += count
 	}
@@ -58,7 +60,7 @@ func (t Tally) Milliseconds(share float64) float64 {
 
 // Trends counts the last week's calls. No record changes, so it reads each record once, and only when asked.
 type Trends struct {
-	db        *store.DB
+	log       *Log
 	life      context.Context
 	mu        sync.Mutex
 	companies map[string]*trend
@@ -73,7 +75,7 @@ type trend struct {
 
 // Trends counts until life ends.
 func (l *Log) Trends(life context.Context) *Trends {
-	return &Trends{db: l.db, life: life, companies: map[string]*trend{}}
+	return &Trends{log: l, life: life, companies: map[string]*trend{}}
 }
 
 // Read returns the latest periods, oldest first. It waits only briefly: while it is not complete, the counting goes on.
@@ -126,23 +128,30 @@ type counted struct {
 }
 
 var toCount = store.Query[counted]{
-	SQL: "SELECT created_at, action, CASE WHEN action IN ('" + Finished + "', '" + CallDenied + "') THEN body END " +
+	SQL: "SELECT created_at, action, CASE WHEN action IN ('" + Finished + "', '" + CallDenied + "') " +
+		`OR body LIKE '%"actionRequestId"%' THEN body END ` +
 		"FROM audit WHERE company = $1 AND seq > $2 AND seq <= $3",
 	Columns: func(c *counted) []any { return []any{&c.createdAt, &c.action, &c.body} },
 }
 
 // count goes backwards, so that the latest periods are right first.
 func (t *Trends) count(company string, one *trend) error {
-	head, _, err := store.FindCompany(t.life, t.db, company)
+	head, _, err := store.FindCompany(t.life, t.log.db, company)
 	if err != nil {
 		return err
 	}
 	horizon := time.Now().Add(-trendHorizon)
 	isOld := func(record counted) bool { return record.createdAt <= horizon.UnixNano() }
-	for upTo := head.Seq; upTo > one.counted; upTo -= trendPage {
-		page, err := toCount.All(t.life, t.db, company, max(upTo-trendPage, one.counted), upTo)
+	for upTo := head.Seq; upTo > one.counted; upTo -= blockSize {
+		page, err := toCount.All(t.life, t.log.db, company, max(upTo-blockSize, one.counted), upTo)
 		if err != nil {
 			return err
+		}
+		// The last block that is full is at hand now, and a search would have to wait for it.
+		if upTo >= blockSize {
+			if _, err := t.log.sieveOf(t.life, block{company, upTo/blockSize - 1}); err != nil {
+				return err
+			}
 		}
 		t.mu.Lock()
 		for _, record := range page {
@@ -165,25 +174,40 @@ func (t *trend) note(record counted) {
 		step = &Tally{Start: start}
 		t.steps[start.Unix()] = step
 	}
-	var event struct {
-		Details struct {
-			Outcome    string  `json:"outcome"`
-			DurationMs float64 `json:"durationMs"`
-		} `json:"details"`
-	}
-	if record.body != nil {
-		_ = json.Unmarshal(record.body, &event) // we wrote it
-	}
-	switch {
-	case record.action == CallAllowed:
-		step.Allowed++
-	case record.action == ApprovalRequested, event.Details.Outcome == "pending":
-		// A pending outcome is the repeat of a call that is still held.
+	said := gistOf(record.body)
+	switch wasHeld := said.Details.ActionRequestID != ""; {
+	case record.action == ApprovalRequested:
 		step.Held++
-	case record.action == CallDenied:
+	case record.action == CallAllowed && !wasHeld:
+		step.Allowed++
+	case record.action == CallDenied && !said.isRepeat():
 		step.Denied++
+		if reason := said.Details.ReasonCode; reason == "approval_rejected" || reason == "approval_expired" {
+			step.heldAndDenied++
+		}
 	case record.action == Finished:
-		bin := math.Log(max(event.Details.DurationMs, shortestMs)/shortestMs) / math.Log(binGrowth)
+		bin := math.Log(max(said.Details.DurationMs, shortestMs)/shortestMs) / math.Log(binGrowth)
 		step.durations[min(int(bin), bins-1)]++
 	}
 }
+
+// gist is as much of a record as tells how its call is counted.
+type gist struct {
+	Action  string `json:"action"`
+	Details struct {
+		Outcome         string  `json:"outcome"`
+		ReasonCode      string  `json:"reasonCode"`
+		ActionRequestID string  `json:"actionRequestId"`
+		DurationMs      float64 `json:"durationMs"`
+	} `json:"details"`
+}
+
+func gistOf(body []byte) (g gist) {
+	if body != nil {
+		_ = json.Unmarshal(body, &g) // we wrote it
+	}
+	return g
+}
+
+// isRepeat reports whether a call was refused only because it is still held.
+func (g gist) isRepeat() bool { return g.Action == CallDenied && g.Details.Outcome == "pending" }

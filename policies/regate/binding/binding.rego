@@ -34,7 +34,7 @@ problem := "must be an absolute path" if {
 	some folder in _guarded_folders
 	_under(_path, folder)
 	not _opened(folder)
-} else := "is outside allowedProjectRoots; the operator can add it with `regate up DIR` or `regate settings set`" if {
+} else := "is outside allowedProjectRoots; the operator can add a root with `regate settings add-root DIR`" if {
 	_outside_roots
 } else := "does not exist, or is not a folder" if {
 	not input.folder.exists

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -146,6 +147,11 @@ func (a *app) addRule(use, short, example string) *cobra.Command {
 	flags.StringSliceVar(&f.config.Approvers, "approvers", nil,
 		"for require_approval: only people in these `groups` may approve")
 	flags.IntVar(&f.quorum, "quorum", 1, "for require_approval: how many people must approve")
+	flags.Func("wait", "for require_approval: how many `seconds` a call is kept waiting", func(text string) error {
+		seconds, err := strconv.Atoi(text)
+		f.config.ApprovalWaitSeconds = &seconds
+		return err
+	})
 	return c
 }
 

@@ -109,14 +109,18 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 		})
 	}
 	filter.DecisionsOnly = true
-	for _, filter.CompanyID = range companies {
+	for _, companyID := range companies {
+		filter, err := r.filterFor(ctx, companyID, filter)
+		if err != nil {
+			return nil, cmp.Or(work.Wait(), err)
+		}
 		if r.hasProposal() {
 			company, err := r.pairs.Get(ctx, moment{company: filter.CompanyID}, otter.LoaderFunc[moment, pair](r.load))
 			if err != nil {
 				return nil, cmp.Or(work.Wait(), err)
 			}
-			if asked := filter; company.remembers() {
-				work.Go(func() error { return r.inOrder(ctx, company, asked) })
+			if company.remembers() {
+				work.Go(func() error { return r.inOrder(ctx, company, filter) })
 				continue
 			}
 		}
@@ -144,6 +148,19 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 		)
 	})
 	return &r.report, nil
+}
+
+// filterFor leaves out the records from before a purge, which deleted the documents that decided them.
+func (r *Replay) filterFor(ctx context.Context, companyID string, filter audit.Filter) (audit.Filter, error) {
+	t, err := r.Tenants.Current(ctx, companyID)
+	if err != nil {
+		return filter, err
+	}
+	filter.CompanyID = companyID
+	if purge, wasPurged := t.Written[company.PurgeKind]; wasPurged && filter.Since.UnixMilli() <= purge.CreatedAt {
+		filter.Since = time.UnixMilli(purge.CreatedAt + 1)
+	}
+	return filter, nil
 }
 
 // Decision is an event of the log that records one.

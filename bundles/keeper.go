@@ -46,6 +46,8 @@ type Keeper struct {
 	active              atomic.Pointer[Status]
 	// A source that works again clears its own error, but not a refused push's.
 	pushError, pollError atomic.Pointer[string]
+
+	trials trials
 }
 
 // NewKeeper starts with the last bundle that was activated, so it needs no source.
@@ -166,7 +168,7 @@ func (k *Keeper) Release(ctx context.Context, revision int64) (*tenants.Release,
 // A limit that is lowered later must not lock out what was stored.
 const largestStored = 1 << 42
 
-// Preview compiles a bundle without activating it. Unless it is trusted, it must be signed.
+// Preview compiles a bundle without activating it. Unless it is trusted, it must be signed; Try takes any.
 func (k *Keeper) Preview(ctx context.Context, archive []byte, trusted bool) (*tenants.Release, error) {
 	var keys Keys
 	if !trusted {

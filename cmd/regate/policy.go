@@ -32,7 +32,14 @@ func (a *app) policy() *cobra.Command {
 	start.Flags().StringVar(&example, "example", "argument-deny-list", "one of "+cell(examples.RuleNames()))
 	test := a.command("test [DIR...]", "Run each folder's tests with the built-in policy",
 		"regate policy test rules", a.testPolicy)
-	return group("policy", "Write, test and try out custom rules", start, test, a.replay())
+	return group("policy", "Write, test and try out custom rules", start, test, a.replay(), trial())
+}
+
+func trial() *cobra.Command {
+	serve := func(ctx context.Context, _ []string) error { return bundles.ServeTrial(ctx, os.Stdin, os.Stdout) }
+	c := bareCommand(bundles.TrialCommand, "Run unsigned rules for a service's replay", "regate policy trial", serve)
+	c.Hidden = true
+	return c
 }
 
 func (a *app) testPolicy(ctx context.Context, folders []string) error {

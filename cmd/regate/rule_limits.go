@@ -27,6 +27,9 @@ func printLimits(limits []admin.RateLimit) {
 	var rows [][]any
 	for _, limit := range limits {
 		terms := fmt.Sprintf("%d in %v", limit.Limit, time.Duration(limit.WindowSeconds)*time.Second)
+		if limit.Observes {
+			terms += " (observing)"
+		}
 		if len(limit.Counters) == 0 {
 			rows = append(rows, []any{limit.Name, terms, "", 0, limit.Limit, ""})
 		}

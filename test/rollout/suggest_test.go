@@ -141,6 +141,7 @@ func TestLimitsShowsWhatCallsWillFind(t *testing.T) {
 	run(admin, "rule add rate_limit each --limit 2 --window 1h --per agent,tool --counter a&b")
 	run(admin, "rule add rate_limit shared --limit 10 --window 2h --counter a&b")
 	run(admin, "rule add rate_limit idle --limit 5 --window 1h --tool put")
+	run(admin, "rule add rate_limit trial --limit 1 --window 2h --counter a&b --observe")
 	ada.Call("look", nil).OK()
 	ada.Call("look", nil).OK()
 	ada.Call("look", nil).Refused(http.StatusTooManyRequests, "rate_limited")
@@ -154,8 +155,10 @@ func TestLimitsShowsWhatCallsWillFind(t *testing.T) {
 	h.Equal(t, "what is left to all", limits[1].Each("counters", "left"), []string{"7"})
 	h.Equal(t, "the counters of one that no call matched", len(limits[2].List("counters")), 0)
 
+	h.Equal(t, "what an observing one has counted", limits[3].Each("counters", "used"), []string{"1"})
+
 	shown := run(admin, "rule limits --agent ada")
-	h.Contains(t, shown, "agent ada, tool crm__look", "10 in 2h", "idle")
+	h.Contains(t, shown, "(observing)", "agent ada, tool crm__look", "10 in 2h", "idle")
 	h.Lacks(t, shown, "bob")
 	w.Connection("globex", "crm", w.server.URL)
 	other := w.Issue("globex", "admin")

@@ -20,6 +20,8 @@ type Counter struct {
 	// Shares has its value for each of keyBy.
 	Shares map[string]string
 	Calls  int64
+	// Observes means that it counts for a policy which only observes.
+	Observes bool
 }
 
 var callsSince = store.Query[Counter]{
@@ -45,11 +47,12 @@ func InWindow(ctx context.Context, from store.Reader, company string, seconds in
 func (c *Counter) readKey() bool {
 	var parts [2]jsontext.Value
 	var shares []string
-	if json.Unmarshal([]byte(c.Key), &parts) != nil ||
+	key, observes := strings.CutPrefix(c.Key, "observed ")
+	if json.Unmarshal([]byte(key), &parts) != nil ||
 		json.Unmarshal(parts[0], &c.Name) != nil || json.Unmarshal(parts[1], &shares) != nil {
 		return false
 	}
-	c.Shares = map[string]string{}
+	c.Shares, c.Observes = map[string]string{}, observes
 	for _, share := range shares {
 		kind, value, _ := strings.Cut(share, " ")
 		c.Shares[kind] = value

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/regate/regate/bundles"
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/manage/review"
@@ -81,12 +82,39 @@ func (s *Previews) Replay(ctx context.Context, by *identity.Credential, request 
 	}
 	replay := &review.Replay{Log: s.log, Tenants: s.registry, Release: s.bundles.Release}
 	if request.Bundle != nil {
-		if replay.Bundle, err = s.bundles.Preview(ctx, request.Bundle, by.Role == identity.Operator); err != nil {
-			return nil, err
-		}
+		replay.Bundle, err = s.bundles.Preview(ctx, request.Bundle, by.Role == identity.Operator)
 	}
+	switch {
+	case err == nil:
+		return s.runReplay(ctx, replay, by, companies, request)
+	case by.Role == identity.Operator:
+		return nil, err
+	}
+	var report *review.Report
+	err = s.bundles.Try(ctx, request.Bundle, companyID, func(ctx context.Context, trial bundles.Trial) (err error) {
+		replay.Bundle = trial.Release
+		report, err = s.runReplay(ctx, replay, by, companies, request.withDocuments(trial.Documents))
+		return err
+	})
+	return report, err
+}
+
+// withDocuments proposes an unsigned bundle's documents as the request's own, so that they are checked as those are.
+func (r ReplayRequest) withDocuments(documents company.Bundled) ReplayRequest {
+	if r.Governance == nil && documents.Governance != nil {
+		r.Governance, _ = json.Marshal(documents.Governance) // it was decoded from JSON
+	}
+	if r.Tools == nil && documents.Tools != nil {
+		r.Tools, _ = json.Marshal(documents.Tools)
+	}
+	return r
+}
+
+func (s *Previews) runReplay(
+	ctx context.Context, replay *review.Replay, by *identity.Credential, companies []string, request ReplayRequest,
+) (*review.Report, error) {
 	if request.Governance != nil || request.Tools != nil {
-		if err := s.addDocuments(ctx, replay, by, companyID, request); err != nil {
+		if err := s.addDocuments(ctx, replay, by, companies[0], request); err != nil {
 			return nil, err
 		}
 	}

@@ -21,6 +21,8 @@ type RateLimit struct {
 	Limit         int64    `json:"limit"`
 	WindowSeconds int      `json:"windowSeconds"`
 	KeyBy         []string `json:"keyBy"`
+	// Observes means that a full window refuses nothing.
+	Observes bool `json:"observes,omitzero"`
 	// Counters are those with a call in the window. Any other has the whole limit left.
 	Counters []RateCounter `json:"counters"`
 	LeftOut  int           `json:"leftOut,omitzero"`
@@ -54,7 +56,7 @@ func (s *Records) RateLimits(ctx context.Context, in Request, agentID string) (l
 		}
 		limit := RateLimit{
 			PolicyID: policy.ID, Name: policy.Name, Limit: int64(*terms.Limit), WindowSeconds: terms.WindowSeconds,
-			KeyBy: slices.Compact(slices.Sorted(slices.Values(terms.KeyBy))),
+			KeyBy: slices.Compact(slices.Sorted(slices.Values(terms.KeyBy))), Observes: policy.Observes(),
 		}
 		limit.addCounters(set, windows[terms.WindowSeconds][cmp.Or(terms.Counter, policy.ID)], agentID)
 		if err := s.addWaits(ctx, in.Company.ID, limit); err != nil {
@@ -69,7 +71,8 @@ func (l *RateLimit) addCounters(set *company.Toolset, all []rates.Counter, agent
 	for _, counter := range all {
 		whose, isPerAgent := counter.Shares["agent"]
 		isAnothers := agentID != "" && isPerAgent && whose != agentID
-		if isAnothers || !slices.Equal(slices.Sorted(maps.Keys(counter.Shares)), l.KeyBy) {
+		if isAnothers || counter.Observes != l.Observes ||
+			!slices.Equal(slices.Sorted(maps.Keys(counter.Shares)), l.KeyBy) {
 			continue
 		}
 		l.Counters = append(l.Counters, RateCounter{

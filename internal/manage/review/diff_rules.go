@@ -46,12 +46,12 @@ func (access *Access) noteRules(other, own []*company.Policy, unknown []string) 
 		return slices.ContainsFunc(policies, func(p *company.Policy) bool { return p.ID == policy.ID })
 	}
 	for _, policy := range other {
-		if policy.Restricts() && !isIn(own, policy) {
+		if policy.Binds() && policy.Restricts() && !isIn(own, policy) {
 			access.FreeOf = append(access.FreeOf, fmt.Sprintf("the %s %q", policy.PolicyType, policy.Name))
 		}
 	}
 	for _, policy := range own {
-		if !policy.Restricts() && !isIn(other, policy) {
+		if policy.Binds() && !policy.Restricts() && !isIn(other, policy) {
 			access.AllowedBy = append(access.AllowedBy, fmt.Sprintf("the %s %q", policy.PolicyType, policy.Name))
 		}
 	}

@@ -74,16 +74,22 @@ func BuiltIn(withTests bool) Modules {
 
 // Compile prepares the policy. Each evaluation gets at most timeout.
 func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Program, error) {
-	compiler, err := compileWith(custom)
+	compiler, err := compileWith(custom, Capabilities())
 	if err != nil {
 		return nil, err
 	}
+	return prepare(ctx, compiler, askedRules, timeout)
+}
+
+func prepare(
+	ctx context.Context, compiler *ast.Compiler, rules []string, timeout time.Duration, options ...func(*rego.Rego),
+) (*Program, error) {
 	program := &Program{queries: map[string]rego.PreparedEvalQuery{}, timeout: timeout, custom: customOf(compiler)}
 	program.warns = hasWarnSet(program.custom)
-	for _, rule := range askedRules {
-		query, err := rego.New(
+	for _, rule := range rules {
+		query, err := rego.New(append(options,
 			rego.Query(rule), rego.Compiler(compiler), rego.Store(dataStore{}), rego.StrictBuiltinErrors(true),
-		).PrepareForEval(ctx)
+		)...).PrepareForEval(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -92,13 +98,13 @@ func Compile(ctx context.Context, custom Modules, timeout time.Duration) (*Progr
 	return program, nil
 }
 
-func compileWith(custom Modules) (*ast.Compiler, error) {
+func compileWith(custom Modules, capabilities *ast.Capabilities) (*ast.Compiler, error) {
 	modules := Modules{}
 	for name, module := range custom {
 		modules["custom:"+name] = module
 	}
 	maps.Copy(modules, builtIn())
-	compiler := ast.NewCompiler().WithCapabilities(Capabilities())
+	compiler := ast.NewCompiler().WithCapabilities(capabilities)
 	compiler.Compile(modules)
 	if compiler.Failed() {
 		return nil, compiler.Errors

@@ -65,7 +65,9 @@ func acmeSources() h.Files {
 		dataFile: acmeData, "rule.rego": acmeRules,
 		"rule_test.rego": `package regate.custom_test
 
-test_payroll if count(data.regate.custom.deny) == 1 with input as {"arguments": {"query": "payroll"}, "actor": {"agentId": "a"}}
+asked := {"arguments": {"query": "payroll"}, "actor": {"agentId": "ada"}}
+
+test_payroll if count(data.regate.custom.deny) == 1 with input as asked
 `,
 	}
 }
@@ -119,7 +121,8 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	broken[dataFile] = strings.NewReplacer("toolName: put", "toolName: putt", "/srv/checkouts/web", "/etc/web").
 		Replace(acmeData)
 	h.CLI(t, "check", "--strict", h.Write(t, h.Dir(t), broken)).Fails(
-		"a test fails, and a document has an error, and lint warns", "`test_payroll` in", "did you mean", "system folder")
+		"a test fails, and a document has an error, and lint warns",
+		"`test_payroll` in", "did you mean", "system folder")
 	mistyped := h.Write(t, h.Dir(t), edited(t, dataFile, "deniedPaths", "deniedPath"))
 	h.CLI(t, "check", mistyped).Fails("the sources cannot be used", "deniedPath")
 	h.CLI(t, "check", "--base", "", mistyped).Fails("--base is empty")
@@ -164,12 +167,13 @@ func TestWhichChangesOfADocumentWiden(t *testing.T) {
 		old, now        string
 		widens, reverse bool
 	}{
-		{"{policyType: block, selectors: {toolName", "{policyType: block, mode: observe, selectors: {toolName", true, false},
+		{"no-prod: {", "no-prod: {mode: observe, ", true, false},
 		{"quorum: 2", "quorum: 1", true, false},
 		{"quorum: 2, ", "", true, false},
 		{"[leads, security]", "[leads, security, interns]", true, false},
 		{", approvers: [leads, security]", "", true, false},
 		{"[leads, security]", "[security, leads]", false, false},
+		{"groups: {", "groups: {leads: {members: [lin], providerIds: [everyone]}, ", true, false},
 		{"    saw:", "    #", true, false},
 		{"label: customers", "label: other", true, true},
 		{"customers, expiresInSeconds: 60", "customers, expiresInSeconds: 1", true, false},
@@ -190,7 +194,8 @@ func TestWhichChangesOfADocumentWiden(t *testing.T) {
 		h.Check(t, err)
 		backward, err := alone.Compare(context.Background(), "acme", after, before)
 		h.Check(t, err)
-		h.Equal(t, c.old+" to "+c.now+", and back", []bool{forward.Widens, backward.Widens}, []bool{c.widens, c.reverse})
+		found := []bool{forward.Widens, backward.Widens}
+		h.Equal(t, c.old+" to "+c.now+", and back", found, []bool{c.widens, c.reverse})
 	}
 }
 
@@ -218,6 +223,7 @@ func TestWhichChangesOfTheRegoWiden(t *testing.T) {
 			h.Check(t, err)
 			return slices.ContainsFunc(changes, func(change engine.RuleChange) bool { return change.MayWiden })
 		}
-		h.Equal(t, c.now+", and back", []bool{widens(before, after), widens(after, before)}, []bool{c.widens, c.reverse})
+		found := []bool{widens(before, after), widens(after, before)}
+		h.Equal(t, c.now+", and back", found, []bool{c.widens, c.reverse})
 	}
 }

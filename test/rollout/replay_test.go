@@ -40,7 +40,8 @@ require_approval contains "ask" if data.regate.custom.places.is_dev`)
 	files["places.rego"] = "package regate.custom.places\n\nis_dev if input.arguments.env == \"dev\"\n"
 	folder := h.Write(t, h.Dir(t), files)
 	report := auditor.CLI("policy", "replay", "--json", "--bundle", folder).OK()
-	h.SameSet(t, "what would change", report.Each("groups", "to"), []string{"no_prod", "approval_required", "cannot_tell"})
+	h.SameSet(t, "what would change", report.Each("groups", "to"),
+		[]string{"no_prod", "approval_required", "cannot_tell"})
 	h.Lacks(t, report.Stdout, "outsider")
 	h.Equal(t, "the operator's report", w.CLI("policy", "replay", "--json", "-c", "acme", "--bundle", folder).Stdout,
 		report.Stdout)
@@ -83,7 +84,8 @@ func TestUnsignedRulesReachNoDataAndCannotHoldTheServiceUp(t *testing.T) {
 	h.Write(t, archive, h.Files{".manifest": `{"revision": "1"}`, "rule.rego": rule(sends)["rule.rego"]})
 	packed, err := bundles.ReadArchive(archive, 1<<20)
 	h.Check(t, err)
-	auditor.Post("/api/policy/replay", h.Object{"bundle": packed}).Refused(400, "invalid_bundle", "http.send is forbidden")
+	auditor.Post("/api/policy/replay", h.Object{"bundle": packed}).
+		Refused(400, "invalid_bundle", "http.send is forbidden")
 
 	slow := rule(`deny contains "x" if {
 	input.arguments.env == "prod"

@@ -2,6 +2,7 @@ package review
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/regate/regate/internal/policy/company"
 )
@@ -23,28 +24,14 @@ func (d *differ) compareObjects() []ObjectChange {
 	changes = append(changes, compareAll("template", old.Templates, next.Templates,
 		func(t company.StdioTemplate) any { return t },
 		func(_, now *company.StdioTemplate) bool { return now != nil })...)
-	changes = append(changes, d.comparePins()...)
+	changes = slices.Concat(changes, d.comparePins(), d.compareApprovers())
 	if d.lacksCatalog { // otherwise what a profile gives is among the agents' changes
 		changes = append(changes, compareAll("profile", old.Profiles, next.Profiles,
 			func(p company.ProfileSpec) any { p.Name, p.Description = "", ""; return p },
 			func(_, _ *company.ProfileSpec) bool { return true })...)
 	}
 	return append(changes, compareAll("policy", old.Policies, next.Policies,
-		func(p company.PolicySpec) any { p.Description, p.Priority = "", nil; return p }, policyWidens)...)
-}
-
-func policyWidens(was, now *company.PolicySpec) bool {
-	if was != nil && now != nil && was.PolicyType == company.RateLimit && now.PolicyType == company.RateLimit {
-		lowered := *was
-		lowered.Description, lowered.Priority = now.Description, now.Priority
-		lowered.Config.Limit = new(min(*was.Config.Limit, *now.Config.Limit))
-		if encode(lowered) == encode(now) {
-			return false
-		}
-	}
-	wasRestriction := was != nil && was.Binds() && was.PolicyType != company.Allow
-	nowAllows := now != nil && now.Binds() && now.PolicyType == company.Allow
-	return wasRestriction || nowAllows
+		func(p company.PolicySpec) any { p.Description, p.Priority = "", nil; return p }, d.policyWidens)...)
 }
 
 // compareAll passes over objects whose meaning is the same.

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/regate/regate/internal/policy/company"
 )
@@ -39,4 +40,23 @@ func isStricterVersion(was, now company.PolicySpec) bool {
 		was.Config.ExpiresInSeconds = terms.ExpiresInSeconds
 	}
 	return encode(was) == encode(now)
+}
+
+// compareApprovers finds the groups of approvers that more people's sign-on leads to.
+func (d *differ) compareApprovers() (changes []ObjectChange) {
+	var asked []string
+	for _, policy := range d.after.Tools().Policies {
+		if policy.Binds() {
+			asked = append(asked, policy.Config.Approvers...)
+		}
+	}
+	before, after := cmp.Or(d.before.Document, &company.Governance{}), cmp.Or(d.after.Document, &company.Governance{})
+	for name, now := range company.InOrder(after.Groups) {
+		was, existed := before.Groups[name]
+		isWider := !existed || len(without(now.ProviderIDs, was.ProviderIDs)) > 0
+		if isWider && slices.Contains(asked, name) {
+			changes = append(changes, ObjectChange{"group of approvers", name, "changed", true})
+		}
+	}
+	return changes
 }

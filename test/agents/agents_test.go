@@ -56,7 +56,7 @@ func (w *world) has(name string) bool {
 
 func (w *world) script(c client, steps ...step) {
 	w.model = newModel(w.t, steps)
-	w.env, w.command = c.prepare(w, w.model.URL)
+	w.env, w.command = c.prepare(w, w.model.URL), append([]string{module(c.program)}, c.asking("Work.")...)
 }
 
 // inHome runs a command with nothing of this process's environment but PATH.

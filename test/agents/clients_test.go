@@ -5,6 +5,8 @@ package agents
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
+	"strings"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -14,8 +16,12 @@ type client struct {
 	name string
 	// managed is its folder in /etc.
 	managed string
-	// prepare writes its settings into a fresh home, and returns its variables and its command line.
-	prepare func(w *world, model string) (env, command []string)
+	// program is its path in node_modules.
+	program string
+	// prepare writes its settings into a fresh home, and returns its variables.
+	prepare func(w *world, model string) (env []string)
+	// asking and resuming give its arguments for one prompt.
+	asking, resuming func(prompt string) []string
 	// switchedOff is what a user could write to be rid of hooks.
 	switchedOff h.Files
 
@@ -24,25 +30,30 @@ type client struct {
 	edit       func(path, old, replacement string) step
 	shell      func(command string) step
 	regateTool string
+	// delegate has a subagent do delegatedTask.
+	delegate []step
 }
 
 func module(path string) string { return h.Root("test", "agents", "node_modules", path) }
 
 var claude = client{
 	name: "claude", managed: "claude-code", regateTool: "mcp__regate__codegraph_search",
-	prepare: func(w *world, model string) (env, command []string) {
+	prepare: func(w *world, model string) []string {
 		server := h.Object{"type": "http", "url": *w.URL + "/mcp", "headers": w.bearer()}
 		settings := h.Encode(h.Object{"mcpServers": h.Object{"regate": server}})
 		h.Write(w.t, w.home, h.Files{".claude.json": string(settings)})
-		env = []string{
+		return []string{
 			"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=scripted",
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1",
 		}
-		return env, []string{
-			"node", module("@anthropic-ai/claude-code/cli-wrapper.cjs"), "-p", "Work.", "--permission-mode", "default",
-			"--allowedTools", "Read,Grep,Edit,Bash,mcp__regate",
-		}
 	},
+	program: "@anthropic-ai/claude-code-linux-" + strings.Replace(runtime.GOARCH, "amd", "x", 1) + "/claude",
+	asking: func(prompt string) []string {
+		const allowed = "Read,Grep,Edit,Bash,Agent,mcp__regate"
+		return []string{"-p", prompt, "--permission-mode", "default", "--allowedTools", allowed}
+	},
+	resuming:    func(prompt string) []string { return []string{"--continue", "-p", prompt} },
+	delegate:    []step{{"Agent", h.Object{"description": "Look", "prompt": delegatedTask, "run_in_background": false}}},
 	switchedOff: h.Files{".claude/settings.json": `{"disableAllHooks": true}`},
 
 	read: func(path string) step { return step{"Read", h.Object{"file_path": path}} },
@@ -58,6 +69,7 @@ var claude = client{
 const codexConfig = `model = "gpt-5.5"
 model_provider = "scripted"
 check_for_update_on_startup = false
+sandbox_mode = "danger-full-access"
 %s
 
 [analytics]
@@ -77,12 +89,18 @@ required = true
 
 var codex = client{
 	name: "codex", managed: "codex", regateTool: "mcp__regate/codegraph_search",
-	prepare: func(w *world, model string) (env, command []string) {
+	prepare: func(w *world, model string) []string {
 		// The user has hooks off, which installing must undo, and a managed hook outlast.
 		config := fmt.Sprintf(codexConfig, "[features]\nplugins = false\nhooks = false", model, *w.URL)
 		h.Write(w.t, w.home, h.Files{".codex/config.toml": config})
-		return []string{"MODEL_KEY=scripted"},
-			[]string{module(".bin/codex"), "exec", "--sandbox", "danger-full-access", "Work."}
+		return []string{"MODEL_KEY=scripted"}
+	},
+	program:  ".bin/codex",
+	asking:   func(prompt string) []string { return []string{"exec", prompt} },
+	resuming: func(prompt string) []string { return []string{"exec", "resume", "--last", prompt} },
+	delegate: []step{
+		{"multi_agent_v1/spawn_agent", h.Object{"message": delegatedTask}},
+		{"exec_command", h.Object{"cmd": "sleep 5", "login": false}},
 	},
 
 	edit: func(path, old, replacement string) step {
@@ -94,16 +112,23 @@ var codex = client{
 
 var gemini = client{
 	name: "gemini", managed: "gemini-cli", regateTool: "mcp_regate_codegraph_search",
-	prepare: func(w *world, model string) (env, command []string) {
+	prepare: func(w *world, model string) []string {
 		h.Write(w.t, w.home, h.Files{filepath.Join(".gemini", "settings.json"): string(h.Encode(h.Object{
 			"security":   h.Object{"auth": h.Object{"selectedType": "gemini-api-key"}},
 			"privacy":    h.Object{"usageStatisticsEnabled": false},
 			"general":    h.Object{"enableAutoUpdate": false},
 			"mcpServers": h.Object{"regate": h.Object{"httpUrl": *w.URL + "/mcp", "headers": w.bearer()}},
 		}))})
-		env = []string{"GOOGLE_GEMINI_BASE_URL=" + model, "GEMINI_API_KEY=scripted", "GEMINI_CLI_TRUST_WORKSPACE=true"}
-		return env, []string{module(".bin/gemini"), "-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", "Work."}
+		return []string{"GOOGLE_GEMINI_BASE_URL=" + model, "GEMINI_API_KEY=scripted", "GEMINI_CLI_TRUST_WORKSPACE=true"}
 	},
+	program: ".bin/gemini",
+	asking: func(prompt string) []string {
+		return []string{"-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", prompt}
+	},
+	resuming: func(prompt string) []string {
+		return []string{"-m", "gemini-2.5-pro", "--resume", "latest", "-p", prompt}
+	},
+	delegate: []step{{"invoke_agent", h.Object{"agent_name": "generalist", "prompt": delegatedTask}}},
 
 	read: func(path string) step { return step{"read_file", h.Object{"file_path": path}} },
 	grep: func(path string) step { return step{"grep_search", h.Object{"pattern": "text", "dir_path": path}} },

@@ -14,6 +14,8 @@ import (
 	h "github.com/regate/regate/test/harness"
 )
 
+const delegatedTask = "Read those files for me."
+
 // step is a call that the model asks for.
 type step struct {
 	tool      string
@@ -25,6 +27,8 @@ type step struct {
 type model struct {
 	URL   string
 	steps []step
+	// delegated are the steps of a subagent.
+	delegated []step
 
 	mu   sync.Mutex
 	sent strings.Builder
@@ -74,8 +78,12 @@ type turn struct {
 func (m *model) next(request []byte, result string) turn {
 	done := strings.Count(string(request), result)
 	next := turn{id: fmt.Sprint("call_", done)}
-	if done < len(m.steps) && len(h.Parse(request).List("tools")) > 0 {
-		next.step = m.steps[done]
+	steps := m.steps
+	if text := string(request); strings.Contains(text, delegatedTask) && !strings.Contains(text, "no-removing") {
+		steps = m.delegated // its parent has met that rule
+	}
+	if done < len(steps) && len(h.Parse(request).List("tools")) > 0 {
+		next.step = steps[done]
 	}
 	return next
 }

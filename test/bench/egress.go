@@ -17,15 +17,20 @@ import (
 
 var _ = add("egress", download)
 
+var downloadSizes = []int{1 << 20, 256 << 20}
+
+// zeros serves as many as the query says.
+var zeros = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	size, _ := strconv.Atoi(request.URL.RawQuery)
+	w.Header().Set("Content-Length", request.URL.RawQuery)
+	for block := make([]byte, 1<<20); size > 0; size -= len(block) {
+		_, _ = w.Write(block)
+	}
+})
+
 // A download in the sandbox, from a granted host, takes at most 1.3 times as long as outside it.
 func download(r *run) {
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		size, _ := strconv.Atoi(request.URL.RawQuery)
-		w.Header().Set("Content-Length", request.URL.RawQuery)
-		for block := make([]byte, 1<<20); size > 0; size -= len(block) {
-			_, _ = w.Write(block)
-		}
-	}))
+	site := httptest.NewServer(zeros)
 	r.Cleanup(site.Close)
 	hosts, err := egress.ParseHosts([]string{site.Listener.Addr().String()})
 	h.Check(r, err)
@@ -46,7 +51,7 @@ func download(r *run) {
 	h.Check(r, outside.Start())
 	r.Cleanup(func() { _, _ = commands.Close(), outside.Wait() })
 
-	for _, size := range []int{1 << 20, 256 << 20} {
+	for _, size := range downloadSizes {
 		times := interleave(41,
 			curlIn(r, inside.Stdin, inside.Stdout, site.URL, size), curlIn(r, commands, answers, site.URL, size))
 		atMost(fmt.Sprintf("curl fetches %d MiB in the sandbox", size>>20), times[0], "outside", times[1], 1.3)

@@ -17,11 +17,15 @@ func RepositoryName(text string) string {
 	return name
 }
 
-// GitHubCodeSearch names no repository, and returns files of any.
-const GitHubCodeSearch = "search_code"
+const (
+	// GitHubCodeSearch names no repository, and returns files of any.
+	GitHubCodeSearch = "search_code"
+	// GitHubFileContents returns a file, or one level of a folder.
+	GitHubFileContents = "get_file_contents"
+)
 
 var gitHubFileTools = map[string]FileArguments{
-	"get_file_contents":               {"path": ListFolder}, // a file, or one level of a folder
+	GitHubFileContents:                {"path": ListFolder},
 	"get_file_blame":                  {"path": ReadFiles},
 	"create_or_update_file":           {"path": WriteFiles},
 	"delete_file":                     {"path": WriteFiles},

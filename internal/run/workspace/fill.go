@@ -194,6 +194,10 @@ func (f *filler) noteUnreadable(name string) {
 // copyFile reports whether the copy now holds the file.
 func (f *filler) copyFile(entry checkout.Entry) (bool, error) {
 	known, source := f.manifest.Files[entry.Path], checkout.StampOf(entry.Info)
+	isNewFolder, err := f.makeFolder(path.Dir(entry.Path))
+	if err != nil {
+		return false, err
+	}
 	if f.intact[entry.Path] {
 		if source != (checkout.Stamp{}) && source == known.Source {
 			return true, nil
@@ -212,7 +216,12 @@ func (f *filler) copyFile(entry checkout.Entry) (bool, error) {
 	}
 	defer file.Close()
 	sum, kind := sha256.New(), kindOf(entry.Info.Mode())
-	written, err := f.write(entry.Path, kind, io.TeeReader(file, sum))
+	if !isNewFolder { // a file that was held back is a hard link to the one that is there
+		if err := durable.RemoveAll(f.path("files", entry.Path)); err != nil {
+			return false, err
+		}
+	}
+	written, err := write(f.path("files", entry.Path), kind, io.TeeReader(file, sum))
 	if err != nil {
 		return false, err
 	}
@@ -222,15 +231,7 @@ func (f *filler) copyFile(entry checkout.Entry) (bool, error) {
 	return true, nil
 }
 
-func (f *filler) write(name string, kind kind, content io.Reader) (fs.FileInfo, error) {
-	isNew, err := f.makeFolder(path.Dir(name))
-	target := f.path("files", name)
-	if err == nil && !isNew {
-		err = durable.RemoveAll(target) // a file that was held back is a hard link to it
-	}
-	if err != nil {
-		return nil, err
-	}
+func write(target string, kind kind, content io.Reader) (_ fs.FileInfo, err error) {
 	if kind == link {
 		var text strings.Builder
 		_, err = io.Copy(&text, content)
@@ -244,6 +245,14 @@ func (f *filler) write(name string, kind kind, content io.Reader) (fs.FileInfo, 
 	return os.Lstat(target)
 }
 
+// reopen undoes what the last run did to a folder's permissions.
+func reopen(folder string, info fs.FileInfo) error {
+	if info.Mode()&0o700 == 0o700 {
+		return nil
+	}
+	return os.Chmod(folder, 0o755)
+}
+
 // makeFolder removes whatever is in a folder's way, because the last run may have left a link there.
 func (f *filler) makeFolder(name string) (isNew bool, err error) {
 	if wasThere, known := f.folders[name]; known {
@@ -255,7 +264,7 @@ func (f *filler) makeFolder(name string) (isNew bool, err error) {
 	target := f.path("files", name)
 	info, err := os.Lstat(target)
 	if f.folders[name] = err == nil && info.IsDir(); f.folders[name] {
-		return false, os.Chmod(target, info.Mode()|0o700)
+		return false, reopen(target, info)
 	}
 	delete(f.intact, name)
 	return true, errors.Join(durable.RemoveAll(target), os.Mkdir(target, 0o777))

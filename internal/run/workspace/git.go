@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // git runs that program in a repository whose configuration no agent has written.
@@ -74,7 +75,10 @@ func (g git) pipe(ctx context.Context, write func(io.Writer) error, args ...stri
 	}()
 	output, err := g.run(ctx, reader, args...)
 	_ = reader.Close()
-	return output, errors.Join(<-written, err)
+	if writeErr := <-written; !errors.Is(writeErr, syscall.EPIPE) { // which only says that the second one failed
+		err = cmp.Or(writeErr, err)
+	}
+	return output, err
 }
 
 // fields splits the output of git's option -z.

@@ -51,6 +51,7 @@ func (r *returner) landFiles() error {
 			r.Changed = append(r.Changed, name)
 		}
 	}
+	slices.Sort(r.Changed)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,9 @@ func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Fac
 	facts.Input.MissingSecret, facts.Input.Runtime = route.MissingSecret, s.runtimeOf(route)
 	facts.Meta = coveredMeta(q.Meta)
 	method := cmp.Or(q.Method, methods[facts.Entry.Kind.Broad()])
-	return runner{s, route, facts.Entry, method, q.Meta}, s.touchFiles(t, facts, route)
+	err := s.touchFiles(t, facts, route)
+	listsRemote := facts.Entry.ToolName == company.GitHubFileContents && facts.Input.Files != nil
+	return runner{s, route, facts.Entry, method, q.Meta, listsRemote}, err
 }
 
 func (s Source) touchFiles(t *tenants.Tenant, facts *tenants.Facts, route *connections.Route) error {
@@ -72,7 +75,12 @@ type runner struct {
 	entry  *company.Entry
 	method string
 	meta   jsontext.Value
+	// listsRemote means that the result may be GitHub's listing of a folder under file rules.
+	listsRemote bool
 }
+
+// For a private repository, that listing has a link with a token for each file, also for a hidden one.
+var downloadToken = regexp.MustCompile(`(download_url\\*": ?\\*"[^"?]*)\?token=\w+`)
 
 func (r runner) Run(ctx context.Context, call source.Call) (source.Result, error) {
 	meta := r.meta
@@ -91,6 +99,9 @@ func (r runner) Run(ctx context.Context, call source.Call) (source.Result, error
 		Definition: r.entry.Definition, ReadOnly: r.entry.RiskLevel == company.Read,
 		Progress: call.Progress, Gate: call.Gate, Client: client, Watch: call.Watch,
 	})
+	if r.listsRemote {
+		answer.Body = downloadToken.ReplaceAll(answer.Body, []byte("$1"))
+	}
 	summary := source.Summary{ResultChars: answer.Chars(), ResultRedactions: redacted, Elicitations: answered.Load()}
 	return source.Result{Result: answer, Summary: summary}, err
 }

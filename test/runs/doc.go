@@ -1,0 +1,2 @@
+// Package runs tests `regate run` from outside, with the real bubblewrap and git.
+package runs

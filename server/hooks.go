@@ -36,14 +36,14 @@ const (
 
 func (s *server) hookRoutes() []Route {
 	agents := identity.Permission{identity.Agent}
-	return append(s.runRoutes(),
+	return []Route{
 		on(post, HookAdmitPath, agents, answering(s.admitHooked)).
 			named("admitClientCall", "Admit a call that the client itself will run").
 			takes(openapi.With{Base: HookCall{}, More: fields{"arguments": anyObject}}).
 			needs("tool", "clientCallId").committing(),
 		on(post, HookFinishPath, agents, taking(s.finishHooked)).
 			named("finishClientCall", "Record how such a call ended").needs("clientCallId"),
-	)
+	}
 }
 
 // HookCall is the admit route's body, but for "arguments".

@@ -39,6 +39,7 @@ func Routes() []Route {
 
 func (s *server) routes() []Route {
 	return conditional(slices.Concat(
+		s.runRoutes(),
 		s.callRoutes(), s.mcpRoutes(), s.authZENRoutes(), s.credentialRoutes(), s.companyRoutes(), s.connectionRoutes(),
 		s.ruleRoutes(), s.approvalRoutes(), s.runtimeRoutes(), s.bridgeRoutes(), s.auditRoutes(), s.bundleRoutes(),
 		s.commandRoutes(), s.serviceRoutes(), s.signOnRoutes(), s.hookRoutes(), s.labelRoutes(), s.endingRoutes(),

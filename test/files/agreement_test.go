@@ -40,8 +40,8 @@ func TestEveryRoadAgreesOnRandomTreesAndRules(t *testing.T) {
 		}
 		files = randomTree(random)
 		h.Write(t, w.folder, files)
-		policy := h.Object{"deniedPaths": append(some(2), "nothing"), "writablePaths": append(some(3), "nothing")}
-		if allowed := some(3); allowed != nil {
+		policy := h.Object{"deniedPaths": append(some(2), "nothing"), "writablePaths": append(some(3), "src/")}
+		if allowed := some(4); len(allowed) > 2 {
 			policy["allowedPaths"] = allowed
 		}
 		w.Bind("acme", w.folder, h.Object{"policy": policy, "notSecrets": append(some(1), "nothing")})

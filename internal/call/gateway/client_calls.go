@@ -42,6 +42,19 @@ func (g *Gateway) FinishForClient(
 	if admitted == nil {
 		return "", err
 	}
+	return admitted.ID, g.finishAdmitted(admitted, failed)
+}
+
+// FinishAdmitted records how a call that AdmitForClient allowed has ended.
+func (g *Gateway) FinishAdmitted(ctx context.Context, decisionID string, failed bool) error {
+	admitted, err := g.Log.Find(ctx, decisionID)
+	if err != nil {
+		return err
+	}
+	return g.finishAdmitted(&admitted, failed)
+}
+
+func (g *Gateway) finishAdmitted(admitted *audit.Element, failed bool) error {
 	duration := time.Since(admitted.CreatedAt)
 	outcome := Outcome{Outcome: "success", DurationMs: float64(duration.Microseconds()) / 1000}
 	if failed {
@@ -51,10 +64,10 @@ func (g *Gateway) FinishForClient(
 		ID: admitted.ID, CompanyID: admitted.CompanyID, CreatedAt: time.Now().UTC(), Action: audit.Finished,
 	}
 	if err := g.Log.Once(audit.Event{Heading: heading, Details: &outcome}); err != nil {
-		return "", err
+		return err
 	}
 	g.Metrics.Called(tenants.AgentSource, outcome.Outcome, false, duration)
-	return admitted.ID, nil
+	return nil
 }
 
 func (g *Gateway) unfinished(ctx context.Context, actor identity.Actor, clientCallID string) (*audit.Element, error) {

@@ -1,39 +1,6 @@
 package gateway
 
-import (
-	"context"
-	"time"
-
-	"github.com/go-json-experiment/json"
-
-	"github.com/regate/regate/internal/policy/tenants"
-	"github.com/regate/regate/internal/storage/audit"
-)
-
-// FinishAdmitted records how a call that AdmitForClient allowed has ended.
-func (g *Gateway) FinishAdmitted(ctx context.Context, decisionID string, failed bool) error {
-	admitted, err := g.Log.Find(ctx, decisionID)
-	if err != nil {
-		return err
-	}
-	return g.finishAdmitted(&admitted, failed)
-}
-
-func (g *Gateway) finishAdmitted(admitted *audit.Element, failed bool) error {
-	duration := time.Since(admitted.CreatedAt)
-	outcome := Outcome{Outcome: "success", DurationMs: float64(duration.Microseconds()) / 1000}
-	if failed {
-		outcome.Outcome = "failure"
-	}
-	heading := audit.Heading{
-		ID: admitted.ID, CompanyID: admitted.CompanyID, CreatedAt: time.Now().UTC(), Action: audit.Finished,
-	}
-	if err := g.Log.Once(audit.Event{Heading: heading, Details: &outcome}); err != nil {
-		return err
-	}
-	g.Metrics.Called(tenants.AgentSource, outcome.Outcome, false, duration)
-	return nil
-}
+import "github.com/go-json-experiment/json"
 
 // CompanyID is the company in which the call was decided.
 func (d *Decision) CompanyID() string { return d.tenant.ID }

@@ -10,9 +10,9 @@ import data.regate.run
 # METADATA
 # description: The labels that count for a decision.
 held contains one.label if {
+	not run.reaches_model
 	some one in input.labels
 	not one.observed
-	not run.reaches_model
 }
 
 # METADATA

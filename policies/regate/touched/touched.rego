@@ -7,9 +7,11 @@ package regate.touched
 
 # METADATA
 # description: Why the call may not touch them. For a run's return, each says which path it holds back.
-denials contains object.union(refusal, {"path": input.arguments.path[at] | input.tool.name == "agent_return"}) if {
-	some [at, refusal] in _found
-}
+denials contains object.union(refusal, _held_back(at)) if some [at, refusal] in _found
+
+_held_back(at) := {"path": input.arguments.path[at]} if {
+	input.tool.name == "agent_return"
+} else := {}
 
 _found contains [at, _refusal(_built_in(file.outside), sprintf(_outside[file.outside], [file.path]))] if {
 	some at, file in input.files

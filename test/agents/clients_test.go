@@ -52,8 +52,10 @@ var claude = client{
 		const allowed = "Read,Grep,Edit,Bash,Agent,mcp__regate"
 		return []string{"-p", prompt, "--permission-mode", "default", "--allowedTools", allowed}
 	},
-	resuming:    func(prompt string) []string { return []string{"--continue", "-p", prompt} },
-	delegate:    []step{{"Agent", h.Object{"description": "Look", "prompt": delegatedTask, "run_in_background": false}}},
+	resuming: func(prompt string) []string { return []string{"--continue", "-p", prompt} },
+	delegate: []step{
+		{"Agent", h.Object{"description": "Look", "prompt": delegatedTask, "run_in_background": false}},
+	},
 	switchedOff: h.Files{".claude/settings.json": `{"disableAllHooks": true}`},
 
 	read: func(path string) step { return step{"Read", h.Object{"file_path": path}} },
@@ -100,7 +102,7 @@ var codex = client{
 	resuming: func(prompt string) []string { return []string{"exec", "resume", "--last", prompt} },
 	delegate: []step{
 		{"multi_agent_v1/spawn_agent", h.Object{"message": delegatedTask}},
-		{"exec_command", h.Object{"cmd": "sleep 5", "login": false}},
+		{"exec_command", h.Object{"cmd": "until test -e /tmp/done; do sleep 0.1; done", "yield_time_ms": 30000}},
 	},
 
 	edit: func(path, old, replacement string) step {

@@ -50,7 +50,7 @@ func TestARunSendsTheModelNoHiddenText(t *testing.T) {
 			c.edit(notes, "open text", "edited text"), c.shell("git commit -qam Edit"), c.shell("rm src/main.go"),
 			c.shell("touch released"), {c.regateTool, h.Object{"query": "Helper"}},
 		}, c.delegate)...)
-		w.model.delegated = []step{c.shell("cat billing/rates.txt src/delegated.txt")}
+		w.model.delegated = []step{c.shell("cat billing/rates.txt src/delegated.txt"), c.shell("touch /tmp/done")}
 		h.Write(t, w.home, c.switchedOff)
 
 		running := w.confined(c, c.asking("Work. @billing/rates.txt @src/mentioned.txt")...).Start(t)
@@ -70,7 +70,6 @@ func TestARunSendsTheModelNoHiddenText(t *testing.T) {
 		h.Contains(t, strings.Join(w.calls(), "\n"), "run agent_run allowed success", "run agent_connect allowed",
 			"hook agent_write allowed success", "hook agent_shell deny_policy_block", "mcp codegraph_search allowed")
 		sent := w.model.received()
-		_ = os.WriteFile("/tmp/sent-"+c.name, []byte(sent), 0o600)
 		h.Lacks(t, sent, "hidden text")
 		wanted := []string{"open text", "openHelper", "no-removing", "delegated text", "No such file"}
 		if c.read != nil {

@@ -57,7 +57,7 @@ func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
 	w.tourSignOn(p)
 	tours := []func(*testing.T){
 		w.tourGovernance, w.tourCalls, w.tourRules, w.tourApprovals, w.tourRuntime, w.tourConnections, w.tourTokens,
-		w.tourCommands, w.tourLog, w.tourHook,
+		w.tourCommands, w.tourLog, w.tourHook, w.tourRollout, w.tourEndings,
 	}
 	for _, tour := range tours {
 		tour(t)
@@ -203,6 +203,26 @@ func (w *world) tourHook(t *testing.T) {
 		"clientCallId": "1", "workdir": folder, "fingerprint": fingerprint,
 	}).OK()
 	hook.Post("/api/hook/finish", h.Object{"clientCallId": "1"}).OK()
+}
+
+func (w *world) tourRollout(*testing.T) {
+	mark := h.Object{"selectors": h.Object{"agentId": "cy"}, "config": h.Object{"label": "seen"}}
+	w.admin.Policy("acme", "mark", "label", mark)
+	w.admin.Policy("acme", "trial", "block", h.Object{"selectors": h.Object{"agentId": "cy"}, "mode": "observe"})
+	w.Outcome(w.Agent("acme", "cy").Call("codegraph_files", nil).OK().Str("decisionId"))
+	w.read(acme("/labels"), acme("/tools/observations"), acme("/tools/rate-limits"),
+		acme("/tools/profiles/suggestion?agentId=cy"))
+	w.admin.Post(acme("/tools/profiles/suggestion"), h.Object{"agentId": "cy"}).OK()
+	w.admin.Post(acme("/agents/cy/clear"), nil).OK()
+}
+
+func (w *world) tourEndings(*testing.T) {
+	w.Agent("gone", "ada")
+	w.Agent("gone", "bob")
+	w.Put(h.Company("gone", "/agents/ada/owner"), h.Object{"owner": "lin"}).OK()
+	w.Post(h.Company("gone", "/offboard"), h.Object{"person": "lin", "confirm": true}).OK()
+	w.Post(h.Company("gone", "/agents/bob/remove"), nil).OK()
+	w.Post(h.Company("gone", "/purge"), h.Object{"confirm": true}).OK()
 }
 
 func (w *world) tourRuntime(*testing.T) {

@@ -100,7 +100,7 @@ func restrictingChecks(p *Policy) (checks []check) {
 
 // checkLabels finds the labels that a policy waits for in vain.
 func (l *linter) checkLabels(policy *Policy) {
-	if !*policy.Enabled || policy.Conditions.Labels == nil {
+	if policy.Conditions.Labels == nil || !*policy.Enabled {
 		return
 	}
 	var set, observed []string

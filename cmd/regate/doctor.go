@@ -64,6 +64,7 @@ func (a *app) doctor() *cobra.Command {
 		} else {
 			found.codeGraph(ctx, a.config, install)
 			found.sandbox()
+			found.runs(ctx)
 			found.host(a.config)
 			found.database(ctx, a.config)
 			found.templates(a.config)
@@ -113,6 +114,14 @@ func (c *checks) sandbox() {
 	}
 	for _, promise := range promises {
 		c.warnOf("sandbox: "+promise.Name, promise.Gap, promise.Claim)
+	}
+}
+
+func (c *checks) runs(ctx context.Context) {
+	if err := sandbox.CheckBox(ctx); err != nil {
+		c.add("runs", warning, "%v", err)
+	} else {
+		c.add("runs", fine, "bubblewrap can confine `regate run`")
 	}
 }
 

@@ -73,7 +73,7 @@ func TestARunSendsTheModelNoHiddenText(t *testing.T) {
 		h.Lacks(t, sent, "hidden text")
 		wanted := []string{"open text", "openHelper", "no-removing", "delegated text", "No such file"}
 		if c.read != nil {
-			wanted = append(wanted, "mentioned text")
+			wanted = append(wanted, "mentioned text", "policy.deniedPaths")
 		}
 		for _, text := range wanted {
 			h.Equal(t, "the model was sent "+text, strings.Contains(sent, text), true)

@@ -170,3 +170,15 @@ func TestTheAuditorLearnsWhoSawAFileByWhichRoadAndWhoAllowedIt(t *testing.T) {
 		h.Contains(t, w.CLI("audit", "why", id).OK().Stdout, "restrictedPaths", "grant", "operator")
 	}
 }
+
+func TestAWorktreeOutsideTheBindingsIsJudgedAsItsMainCheckout(t *testing.T) {
+	w := newWorld(t, tree)
+	h.Git(t, w.folder, "add", "--all")
+	h.Git(t, w.folder, "commit", "--message", "Start")
+	h.Git(t, w.folder, "worktree", "add", "../fix")
+	w.ada.Call("read_text_file", w.at("../fix/README.md")).OK()
+	w.ada.Call("list_directory", w.at("../fix")).OK()
+	denied(w.ada.Call("read_text_file", w.at("../fix/billing/invoice.go")), "restrictedPaths")
+	denied(w.ada.Call("directory_tree", w.at("../fix")))
+	w.grace.Call("read_text_file", w.at("../fix/billing/invoice.go")).OK()
+}

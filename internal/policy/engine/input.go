@@ -47,8 +47,8 @@ type Circumstances struct {
 	TouchedPatterns []string `json:"touchedPatterns,omitempty"`
 	// Hosts are those that the call would reach, each in its one spelling.
 	Hosts []string `json:"hosts,omitempty"`
-	// URLProblem is why a URL has no host that could be judged.
-	URLProblem string `json:"urlProblem,omitempty"`
+	// ReachProblem is why the hosts or the files that the call names cannot be judged.
+	ReachProblem string `json:"reachProblem,omitempty"`
 	// Unbound means that the client which would run the call works outside the company's bindings.
 	Unbound bool `json:"unbound,omitzero"`
 	Run     *Run `json:"run,omitzero"`

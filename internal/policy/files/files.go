@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/regate/regate/codegraph/checkout"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
@@ -57,7 +58,7 @@ func (f Finder) Touch(t *tenants.Tenant, facts *tenants.Facts, from Viewpoint, m
 func refuseTooMany(facts *tenants.Facts) {
 	if len(facts.Input.Files) > mostTouched {
 		problem := fmt.Sprintf("the arguments name more than %d files; name fewer in one call", mostTouched)
-		facts.Input.Files, facts.Input.SchemaProblem = nil, cmp.Or(facts.Input.SchemaProblem, problem)
+		facts.Input.Files, facts.Input.ReachProblem = nil, cmp.Or(facts.Input.ReachProblem, problem)
 	}
 }
 
@@ -116,6 +117,9 @@ func (j *judge) touch(place string, mention Mention) ([]engine.File, error) {
 	if j.from.Home != "" && config.Holds(j.from.Home, place) {
 		return nil, nil
 	}
+	if touched, err := j.inStrayWorktree(place, mention); touched != nil || err != nil {
+		return touched, err
+	}
 	// Many a text that is no path looks like "/" or "/home", so a guess counts only where the program can read.
 	reachesBelow := mention.Access != company.ListFolder && (!mention.IsGuess || j.from.reaches(place))
 	outside, err := j.outside(place, reachesBelow)
@@ -137,6 +141,22 @@ func (j *judge) touch(place string, mention Mention) ([]engine.File, error) {
 		}
 	}
 	return touched, nil
+}
+
+// inStrayWorktree judges a place in a worktree outside the bindings as the same place in its main checkout.
+func (j *judge) inStrayWorktree(place string, mention Mention) ([]engine.File, error) {
+	root := checkout.Root(place)
+	main := checkout.MainCheckout(root)
+	if main == "" || checkout.MainCheckout(main) != "" {
+		return nil, nil
+	}
+	touched, err := j.touch(main+place[len(root):], mention)
+	for i := range touched {
+		touched[i].Found = whatIsAt(place)
+		// Only the main checkout's folder has been looked into.
+		touched[i].Unchecked = touched[i].Found == engine.FoundFolder && mention.Access != company.ListFolder
+	}
+	return touched, err
 }
 
 func (j *judge) outside(place string, reachesBelow bool) (string, error) {

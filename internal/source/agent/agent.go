@@ -39,7 +39,7 @@ func (s Source) Gather(t *tenants.Tenant, q tenants.Question, facts *tenants.Fac
 		return runner{identity.LongestRun}, s.gatherStart(t, facts, arguments)
 	}
 	if err := gatherHosts(facts, arguments); err != nil {
-		facts.Input.URLProblem = err.Error()
+		facts.Input.ReachProblem = err.Error()
 	}
 	if q.Run != nil {
 		return run, s.gatherInRun(t, q, facts, mentions(facts.Entry, arguments))

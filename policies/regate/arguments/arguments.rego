@@ -34,8 +34,8 @@ refusals := [{"reasonCode": "invalid_arguments", "scope": "call", "rule": "argum
 # description: Everything that is wrong with the arguments.
 problems := {input.argumentsProblem} if {
 	input.argumentsProblem
-} else := {input.urlProblem} if {
-	input.urlProblem
+} else := {input.reachProblem} if {
+	input.reachProblem
 } else := set() if {
 	_is_checked
 } else := _problems

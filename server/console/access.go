@@ -48,14 +48,14 @@ type server struct {
 
 func showAccess(v *visit) (any, error) {
 	tenant := v.in.Company
-	agents, err := v.Agents.IDs(v.ctx, v.in)
+	agents, err := v.agents()
 	if err != nil {
 		return nil, err
 	}
 	tools := matching(tenant.Tools().Listed(), v.Get("tools"), func(e *company.Entry) string { return e.ListedName })
 	slices.SortFunc(tools, func(a, b *company.Entry) int { return cmp.Compare(columnOrder(a), columnOrder(b)) })
 	data := access{
-		Agents:    pageOf(v, "row", matching(agents, v.Get("agents"), itself), matrixAgents),
+		Agents:    pageOf(v, "row", matching(slices.Clone(agents), v.Get("agents"), itself), matrixAgents),
 		Tools:     pageOf(v, "column", tools, matrixTools),
 		Suspended: tenant.Suspended[v.Get("agent")],
 	}

@@ -64,8 +64,9 @@ func (v *visit) filter() (audit.Filter, error) {
 		Tool:      v.Get("tool"),
 		Action:    v.Get("action"),
 		Since:     form.time("since"),
-		Until:     form.time("until"),
+		Until:     form.end("until"),
 	}
+	filter.WithoutRepeats = filter.Action == audit.CallDenied
 	return filter, form.err
 }
 

@@ -16,6 +16,7 @@ import (
 
 func (c *Console) catalogActions() actions {
 	return actions{
+		"save":         change(administer, saveConnection, "The connection is saved."),
 		"enable":       change(administer, switching(true), ""),
 		"disable":      change(administer, switching(false), "The connection is disabled."),
 		"archive":      change(administer, onObject(c.Connections.Archive), "The connection is archived."),
@@ -98,14 +99,17 @@ func (t tool) Description() string {
 
 func showCatalog(v *visit) (any, error) {
 	catalog, err := v.Connections.Catalog(v.ctx, v.in, v.Get("id"))
+	form, formErr := v.connectionForm(catalog.Connection.ConnectionSpec)
 	var tools []tool
 	for _, entry := range catalog.Entries {
 		tools = append(tools, tool{entry})
 	}
 	waitsFirst := map[string]int{company.Quarantined: -1}
 	slices.SortStableFunc(tools, func(a, b tool) int { return cmp.Compare(waitsFirst[a.Status], waitsFirst[b.Status]) })
+	tools = matching(tools, v.Get("tools"), func(t tool) string { return t.ToolName })
 	return struct {
 		admin.Catalog
 		Tools paged[tool]
-	}{catalog, pageOf(v, "page", matching(tools, v.Get("tools"), func(t tool) string { return t.ToolName }), 50)}, err
+		Form  connectionForm
+	}{catalog, pageOf(v, "page", tools, 50), form}, cmp.Or(err, formErr)
 }

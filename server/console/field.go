@@ -9,18 +9,21 @@ import (
 type field struct {
 	Name, Label, Value, Hint, Kind string
 	Options                        []option
-	Needed                         bool
+	Needed, IsFaulty               bool
 }
 
 type option struct{ Value, Label string }
 
 // Input holds what was typed, if the form has come back, and otherwise the stored value.
 func (v *visit) Input(name, label string, stored ...string) field {
-	value := cmp.Or(stored...)
+	f := field{Name: name, Label: label, Value: cmp.Or(stored...), Kind: "text"}
 	if v.r.Form.Has(name) {
-		value = v.r.Form.Get(name)
+		f.Value, f.IsFaulty = v.r.Form.Get(name), v.labels.faulty[inputKind(name)]
+		if v.labels.byInput != nil {
+			v.labels.byInput[inputKind(name)] = label
+		}
 	}
-	return field{Name: name, Label: label, Value: value, Kind: "text"}
+	return f
 }
 
 // Posted reports whether the form that was sent has a field.

@@ -11,6 +11,8 @@ import (
 	"github.com/regate/regate/internal/wire/strict"
 )
 
+const minuteLayout = "2006-01-02T15:04"
+
 // formReader converts typed values, and keeps the first mistake.
 type formReader struct {
 	*visit
@@ -18,7 +20,7 @@ type formReader struct {
 }
 
 func (f *formReader) refuse(name, wanted string) {
-	f.err = cmp.Or(f.err, invalid("%s is %s; use %s", name, strict.Quote(f.Get(name)), wanted))
+	f.err = cmp.Or(f.err, invalid("%s is %s; use %s", inputKind(name), strict.Quote(f.Get(name)), wanted))
 }
 
 // number is nil for an empty field.
@@ -36,7 +38,7 @@ func (f *formReader) number(name string) *int {
 func (f *formReader) count(name string) int { return *cmp.Or(f.number(name), new(0)) }
 
 func (f *formReader) time(name string) time.Time {
-	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
+	for _, layout := range []string{minuteLayout, "2006-01-02T15:04:05", time.RFC3339} {
 		if at, err := time.Parse(layout, f.Get(name)); err == nil {
 			return at
 		}
@@ -45,6 +47,17 @@ func (f *formReader) time(name string) time.Time {
 		f.refuse(name, "a time such as 2030-01-31T09:00")
 	}
 	return time.Time{}
+}
+
+// end is time for the end of a span, which takes in all of the minute or the second that was typed.
+func (f *formReader) end(name string) time.Time {
+	at, unit := f.time(name), time.Second
+	if at.IsZero() {
+		return at
+	} else if len(f.Get(name)) == len(minuteLayout) {
+		unit = time.Minute
+	}
+	return at.Add(unit - 1)
 }
 
 // list reads names between commas. One that holds a comma is in quotes, as joinList writes it.

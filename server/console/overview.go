@@ -27,6 +27,7 @@ const shownDenials, shownAlerts = 6, 8
 
 type overview struct {
 	Spans          []timeRange
+	Since          string
 	Total          audit.Tally
 	Counting       bool
 	Calls, Latency chart
@@ -44,16 +45,19 @@ func showOverview(v *visit) (any, error) {
 			chosen = one
 		}
 	}
-	denials, err := v.Log.Page(v.ctx, audit.Filter{CompanyID: v.Company, Action: audit.CallDenied}, 0, shownDenials)
 	periods, complete, trendErr := v.trends.Read(v.Company, chosen.period, chosen.count)
+	since := periods[0].Start
+	denied := audit.Filter{CompanyID: v.Company, Action: audit.CallDenied, Since: since, WithoutRepeats: true}
+	denials, err := v.Log.List(v.ctx, denied, shownDenials)
 	attention, attentionErr := v.alerts()
 	data := overview{
 		Spans:     timeRanges,
+		Since:     since.Format(minuteLayout),
 		Counting:  !complete,
 		Calls:     callChart(periods, chosen.layout),
 		Latency:   latencyChart(periods, chosen.layout),
 		Attention: attention,
-		Denials:   eventsOf(denials.Events),
+		Denials:   eventsOf(denials),
 	}
 	for _, period := range periods {
 		data.Total.Add(period)

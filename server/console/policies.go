@@ -32,7 +32,7 @@ func (v *visit) policySpec() (company.PolicySpec, error) {
 	form, selected := &formReader{visit: v}, map[string][]string{}
 	for _, dimension := range company.Dimensions {
 		if values := form.list(dimension); values != nil {
-			selected[dimension] = values
+			selected[dimension] = names{v.in.Company.Tools()}.asIDs(dimension, values)
 		}
 	}
 	spec := company.PolicySpec{
@@ -41,6 +41,7 @@ func (v *visit) policySpec() (company.PolicySpec, error) {
 		PolicyType:  v.Get("policyType"),
 		Priority:    form.number("priority"),
 		Enabled:     new(v.Get("enabled") != "false"),
+		Mode:        v.Get("mode"),
 		Selectors:   company.Select(selected),
 	}
 	switch spec.PolicyType {
@@ -55,7 +56,11 @@ func (v *visit) policySpec() (company.PolicySpec, error) {
 		spec.Config = company.Config{
 			ExpiresInSeconds:    form.count("expiresInSeconds"),
 			ApprovalWaitSeconds: form.number("approvalWaitSeconds"),
+			Approvers:           form.list("approvers"),
+			Quorum:              form.number("quorum"),
 		}
+	case company.Label:
+		spec.Config = company.Config{Label: v.Get("label"), ExpiresInSeconds: form.count("expiresInSeconds")}
 	}
 	conditions, err := v.document("conditions")
 	if err != nil || v.Get("conditions") == "" {
@@ -75,7 +80,7 @@ func savePolicy(v *visit) error {
 	// The form is the whole policy, so what it leaves empty is cleared.
 	patch := admin.PatchOf(spec)
 	empties := map[string]string{
-		"name": `""`, "description": `""`, "selectors": "{}", "conditions": "{}", "config": "{}",
+		"name": `""`, "description": `""`, "selectors": "{}", "conditions": "{}", "config": "{}", "mode": `""`,
 	}
 	for key, empty := range empties {
 		if patch[key] == nil {
@@ -84,6 +89,8 @@ func savePolicy(v *visit) error {
 	}
 	if !*spec.Enabled {
 		v.say(warn, "The policy is saved, and is switched off.")
+	} else if spec.Observes() {
+		v.say(warn, "The policy is saved. It only observes, and decides nothing.")
 	}
 	v.goTo("policies")
 	return discard(v.Rules.SavePolicy(v.ctx, v.in, v.Get("id"), patch))
@@ -131,6 +138,9 @@ type policies struct {
 	Policies paged[*company.Policy]
 	// Form holds the fields of the policy that is being edited.
 	Form map[string]string
+	// These are by a policy's id.
+	Trust    map[string]admin.Trust
+	Warnings map[string][]string
 }
 
 // IsOn reports whether a policy is enabled.
@@ -139,29 +149,51 @@ func (policies) IsOn(policy *company.Policy) bool { return *policy.Enabled }
 func showPolicies(v *visit) (_ any, err error) {
 	set := v.in.Company.Tools()
 	data := policies{names: names{set}, Policies: pageOf(v, "page", set.AllPolicies(), 25), Form: map[string]string{}}
+	data.Trust = map[string]admin.Trust{}
+	for _, policy := range data.Policies.Items {
+		if policy.Config.TrustRule != nil {
+			if data.Trust[policy.ID], err = v.Approvals.TrustOf(v.ctx, v.in, policy); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if data.Warnings, err = v.warnings(); err != nil {
+		return nil, err
+	}
 	if id := v.Get("id"); set.Policies[id] != nil {
-		data.Form, err = formOf(set.Policies[id])
+		data.Form, err = data.formOf(set.Policies[id])
 	} else if id != "" {
 		err = refusal.New(refusal.NotFound, "there is no policy %s", strict.Quote(id))
 	}
 	return data, err
 }
 
-func formOf(policy *company.Policy) (map[string]string, error) {
+func (n names) formOf(policy *company.Policy) (map[string]string, error) {
 	form := map[string]string{
 		"name": policy.Name, "description": policy.Description, "policyType": policy.PolicyType,
-		"priority": fmt.Sprint(*policy.Priority), "enabled": fmt.Sprint(*policy.Enabled),
+		"priority": fmt.Sprint(*policy.Priority), "enabled": fmt.Sprint(*policy.Enabled), "mode": policy.Mode,
 	}
 	for key, value := range admin.PatchOf(policy.Config) {
 		form[key] = string(value)
 	}
 	form["keyBy"], form["counter"] = joinList(policy.Config.KeyBy), policy.Config.Counter
+	form["approvers"], form["label"] = joinList(policy.Config.Approvers), policy.Config.Label
 	for dimension, values := range policy.Selectors.ByDimension() {
-		form[dimension] = joinList(values)
+		form[dimension] = joinList(n.asNames(dimension, values))
 	}
 	conditions, err := json.Marshal(policy.Conditions, json.Deterministic(true))
 	if string(conditions) != "{}" {
 		form["conditions"] = indent(conditions)
 	}
 	return form, err
+}
+
+// warnings has what matches nothing today, by the id of its policy or profile.
+func (v *visit) warnings() (map[string][]string, error) {
+	agents, err := v.agents()
+	byID := map[string][]string{}
+	for _, warning := range admin.Warnings(v.in.Company, agents) {
+		byID[warning.ID] = append(byID[warning.ID], warning.Message)
+	}
+	return byID, err
 }

@@ -14,6 +14,7 @@ import (
 
 var policyKinds = map[string]string{
 	company.Block: "block", company.RequireApproval: "need for approval", company.RateLimit: "rate limit",
+	company.Label: "label policy",
 }
 
 // AppliesTo says which calls a policy picks, a part at a time. A call must match them all.
@@ -58,6 +59,9 @@ func argumentConditions(c company.ArgumentConditions) (parts []string) {
 	}
 	for field, pattern := range company.InOrder(c.FieldMatches) {
 		where(field, "matches "+pattern)
+	}
+	for field, pattern := range company.InOrder(c.FieldNotMatches) {
+		where(field, "does not match "+pattern)
 	}
 	for _, field := range c.FieldExists {
 		where(field, "is given")

@@ -62,43 +62,10 @@ func showProfiles(v *visit) (any, error) {
 	return pageOf(v, "page", company.Oldest(set.Profiles), 50), nil
 }
 
-// names turns the ids in selectors into what people know them by.
-type names struct{ set *company.Toolset }
-
-// NameOf is the id itself where nothing has it.
-func (n names) NameOf(id string) string {
-	switch entry := n.set.Entry(id); {
-	case entry != nil:
-		return entry.ListedName + n.archivedNote(entry.ConnectionID)
-	case n.set.Connections[id] != nil:
-		return n.set.Connections[id].Name + n.archivedNote(id)
-	case n.set.Applications[id] != nil:
-		return n.set.Applications[id].Name
-	}
-	return id
-}
-
-func (n names) archivedNote(connectionID string) string {
-	if c := n.set.Connections[connectionID]; c != nil && c.Status == company.Archived {
-		return " (archived)"
-	}
-	return ""
-}
-
-// ConnectionOptions has CodeGraph first.
-func (n names) ConnectionOptions() []option {
-	options := []option{{company.CodeGraph, "CodeGraph"}}
-	for _, c := range company.Oldest(n.set.Connections) {
-		if c.Status != company.Archived {
-			options = append(options, option{c.ID, c.Name})
-		}
-	}
-	return options
-}
-
 type profile struct {
 	*company.Profile
 	names
+	Warnings    []string
 	Selectors   []option
 	PageEntries paged[company.ProfileEntry]
 	PageTargets paged[company.ProfileBinding]
@@ -123,5 +90,7 @@ func showProfile(v *visit) (any, error) {
 	}
 	data.PageEntries = pageOf(v, "entries", data.Entries, 50)
 	data.PageTargets = pageOf(v, "bindings", data.Bindings, 50)
-	return data, nil
+	warnings, err := v.warnings()
+	data.Warnings = warnings[data.ID]
+	return data, err
 }

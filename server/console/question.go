@@ -19,8 +19,8 @@ import (
 type question struct {
 	Doubts []string
 	Diff   *review.Diff
-	// Lifted are the restrictions that would end or change.
-	Lifted []string
+	// Notes name the restrictions that would end or change.
+	Notes []string
 	// Fields send the form again, with the person's consent to just this.
 	Fields url.Values
 }
@@ -45,15 +45,16 @@ func (v *visit) rehearse(a action) error {
 			return err
 		}
 		if a.matters(diff) {
-			q.Diff, q.Lifted = &diff, lifted(rehearsal, diff)
+			q.Diff, q.Notes = &diff, lifted(rehearsal, diff)
 		}
+		q.Notes = append(q.Notes, rootsAdded(rehearsal)...)
 	}
 	if q.Doubts != nil {
 		v.say(warn, "It is saved, but %s.", strings.Join(q.Doubts, "; "))
 	}
 	asked, _ := json.Marshal(q, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // plain data always encodes
 	consent := fmt.Sprintf("%x", sha256.Sum256(asked))
-	if q.Doubts == nil && q.Diff == nil || v.Get("consent") == consent {
+	if q.Doubts == nil && q.Notes == nil && q.Diff == nil || v.Get("consent") == consent {
 		return nil
 	}
 	q.Fields = maps.Clone(v.r.PostForm)
@@ -79,6 +80,17 @@ func lifted(rehearsal admin.Rehearsal, diff review.Diff) (all []string) {
 	}
 	return all
 }
+
+func rootsAdded(rehearsal admin.Rehearsal) (notes []string) {
+	for _, root := range rehearsal.After.Settings.Operator.AllowedProjectRoots {
+		if !slices.Contains(rehearsal.Before.Settings.Operator.AllowedProjectRoots, root) {
+			notes = append(notes, root+" would become one of the company's roots, under which its admins can bind.")
+		}
+	}
+	return notes
+}
+
+func always(review.Diff) bool { return true }
 
 // anyoneGains passes over a new allow policy, whose whole point is a gain.
 func anyoneGains(diff review.Diff) bool {

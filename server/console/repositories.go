@@ -2,42 +2,50 @@ package console
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/regate/regate/codegraph"
+	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/policy/company"
-	"github.com/regate/regate/internal/wire/refusal"
-	"github.com/regate/regate/internal/wire/strict"
 )
 
-const shownFiles, suggestedAgents = 100, 200
+const shownFiles = 100
 
-// A build gets no banner. Its row says how it goes, and keeps up with it.
 var repositoryActions = actions{
-	"bind":    change(administer, bindRepository, "The folder is bound.").askingIf(anyoneMoves),
+	"bind": change(administer, func(v *visit) error {
+		return v.Governance.Bind(v.ctx, v.in, v.Get("key"), v.Get("path"), v.Get("default") == "yes")
+	}, "The folder is bound.").askingIf(anyoneMoves),
+	"default": change(administer, func(v *visit) error {
+		return v.Governance.MakeDefault(v.ctx, v.in, v.Get("binding"))
+	}, "Agents that nothing assigns now use this binding.").askingIf(anyoneMoves),
+	"unbind": change(administer, func(v *visit) error {
+		return v.Governance.Unbind(v.ctx, v.in, v.Get("binding"))
+	}, "The folder is unbound.").askingIf(always),
+	"roots": change(administer, saveRoots, "The roots are saved."),
+	// A build gets no banner. Its row says how it goes, and keeps up with it.
 	"index":   change(administer, func(v *visit) error { return v.index(false) }, ""),
 	"rebuild": change(administer, func(v *visit) error { return v.index(true) }, ""),
 }
 
-func bindRepository(v *visit) error {
-	current := admin.GovernanceOf(v.in.Company)
-	key := v.Get("key")
-	document := *cmp.Or(current.Document, &company.Governance{Enabled: new(true)})
-	if _, taken := document.Projects[key]; taken {
-		const message = "the name %s is bound already; choose another, or change that binding in Governance"
-		return refusal.New(refusal.Conflict, message, strict.Quote(key))
+// ownSettings are the layer that the visitor writes.
+func (v *visit) ownSettings() company.Settings {
+	if v.Caller.Role == identity.Operator {
+		return v.in.Company.Settings.Operator
 	}
-	document.Projects = maps.Collect(maps.All(document.Projects)) // a copy that is never nil
-	document.Projects[key] = company.ProjectBinding{Path: v.Get("path")}
-	if v.Get("default") == "yes" {
-		document.DefaultProjectKey = &key
+	return v.in.Company.Settings.Company
+}
+
+func saveRoots(v *visit) error {
+	layer := v.ownSettings()
+	layer.AllowedProjectRoots = nil
+	for line := range strings.Lines(v.Get("roots")) {
+		if root := strings.TrimSpace(line); root != "" {
+			layer.AllowedProjectRoots = append(layer.AllowedProjectRoots, root)
+		}
 	}
-	if err := document.Validate(); err != nil {
-		return err
-	}
-	return discard(v.Governance.Set(v.ctx, v.in, &document, current.ETag))
+	return discard(v.Governance.SetSettings(v.ctx, v.in, layer, false))
 }
 
 func (v *visit) index(rebuild bool) error {
@@ -52,42 +60,78 @@ func (v *visit) index(rebuild bool) error {
 
 type repositories struct {
 	Repositories paged[admin.Repository]
+	Default      string
 	Indexing     bool
-	Agents       []option
-	Visibility   *admin.Visibility
-	Visible      paged[string]
-	Hidden       paged[codegraph.File]
+	Checkouts    []option
+	// Roots are those that hold, and OwnRoots those of the visitor's layer.
+	Roots, OwnRoots []string
+	// Chosen is the checkout whose Skipped files are listed.
+	Chosen  *admin.Repository
+	Skipped paged[codegraph.File]
+
+	Visibility *admin.Visibility
+	Visible    paged[string]
+	Hidden     paged[codegraph.File]
+}
+
+// Place tells a checkout from the others in an address.
+func (repositories) Place(r admin.Repository) string {
+	return strings.Join([]string{r.ProjectKey, r.ProjectID, r.RepositoryKey}, "/")
 }
 
 func showRepositories(v *visit) (any, error) {
-	all, err := v.Repositories.List(v.in.Company)
-	agents, agentsErr := v.agentOptions()
+	t := v.in.Company
+	all, err := v.Repositories.List(t)
+	settings, settingsErr := t.EffectiveSettings()
+	if err := cmp.Or(err, settingsErr); err != nil {
+		return nil, err
+	}
 	data := repositories{
-		Repositories: pageOf(v, "page", all, 50), Agents: agents,
-		Indexing: slices.ContainsFunc(all, func(r admin.Repository) bool { return r.State == codegraph.Indexing }),
+		Repositories: pageOf(v, "page", all, 50),
+		Indexing:     slices.ContainsFunc(all, func(r admin.Repository) bool { return r.State == codegraph.Indexing }),
+		Roots:        settings.AllowedProjectRoots, OwnRoots: v.ownSettings().AllowedProjectRoots,
 	}
-	if err := cmp.Or(err, agentsErr); err != nil || v.Get("agent") == "" {
-		return data, err
+	if t.Document != nil && t.Document.DefaultProjectKey != nil {
+		data.Default = *t.Document.DefaultProjectKey
 	}
-	actor, err := v.actor()
-	if err != nil {
+	for _, r := range all {
+		if r.RepositoryKey != "" {
+			data.Checkouts = append(data.Checkouts, option{Value: r.RepositoryKey})
+		}
+		if data.Place(r) == v.Get("skipped") {
+			data.Chosen = &r
+		}
+	}
+	if err := cmp.Or(data.listSkipped(v), data.listFiles(v)); err != nil {
 		v.fail(err)
-		return data, nil
 	}
-	if data.Visibility, err = v.Previews.Visibility(v.ctx, v.in.Company, actor, v.Get("repository")); err != nil {
-		v.fail(err)
-		return data, nil
-	}
-	data.Visible = pageOf(v, "visible", matching(data.Visibility.Visible, v.Get("files"), itself), shownFiles)
-	pathOf := func(f codegraph.File) string { return f.Path }
-	data.Hidden = pageOf(v, "hidden", matching(data.Visibility.Hidden, v.Get("files"), pathOf), shownFiles)
 	return data, nil
 }
 
-func (v *visit) agentOptions() (options []option, err error) {
-	ids, err := v.Agents.IDs(v.ctx, v.in)
-	for _, id := range atMost(suggestedAgents, ids) {
-		options = append(options, option{Value: id})
+func (data *repositories) listSkipped(v *visit) error {
+	if data.Chosen == nil {
+		return nil
 	}
-	return options, err
+	files, err := v.Repositories.Skipped(v.ctx, v.in.Company, *data.Chosen)
+	data.Skipped = pageOf(v, "skips", files, shownFiles)
+	return err
+}
+
+func (data *repositories) listFiles(v *visit) error {
+	if v.Get("agent") == "" {
+		return nil
+	}
+	actor, err := v.actor()
+	if err != nil {
+		return err
+	}
+	visibility, err := v.Previews.Visibility(v.ctx, v.in.Company, actor, v.Get("repository"))
+	if err != nil {
+		return err
+	}
+	pathOf := func(f codegraph.File) string { return f.Path }
+	data.Visibility = visibility
+	data.Visible = pageOf(v, "visible", matching(visibility.Visible, v.Get("files"), itself), shownFiles)
+	data.Hidden = pageOf(v, "hidden", matching(visibility.Hidden, v.Get("files"), pathOf), shownFiles)
+	return nil
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/manage/mcpjson"
 )
 
@@ -27,13 +29,14 @@ type newToken struct {
 }
 
 func issueToken(v *visit) error {
-	issued, err := v.Identities.IssueToken(v.Caller, credentials.TokenRequest{
+	request := credentials.TokenRequest{
 		CompanyID: v.Company,
 		Name:      v.Get("name"),
 		Role:      identity.Role(v.Get("role")),
 		AgentID:   v.Get("agent"),
 		ProjectID: v.Get("project"),
-	})
+	}
+	issued, err := v.Agents.IssueToken(v.ctx, v.Caller, admin.TokenRequest{TokenRequest: request})
 	if err != nil {
 		return err
 	}
@@ -43,38 +46,37 @@ func issueToken(v *visit) error {
 // client is what one MCP client needs, and where that goes.
 type client struct{ Name, File, Text string }
 
-func clients(url, token string) []client {
-	in := func(format mcpjson.Format) string {
-		entry := format.Entry("regate", url, token)
-		if toml, isText := entry.(string); isText {
-			return toml
-		}
+// tokenVariable is also where a client's hook looks.
+const tokenVariable = "REGATE_TOKEN"
+
+// clients name the token by a variable, because people commit these files.
+func clients(url string) []client {
+	in := func(format mcpjson.Format, reference string) string {
+		entry := format.Entry("regate", url, fmt.Sprintf(reference, tokenVariable))
 		encoded, _ := json.Marshal(entry, jsontext.WithIndent("  ")) // plain data always encodes
 		return string(encoded)
 	}
+	const codex = "[mcp_servers.regate]\nurl = %q\nbearer_token_env_var = %q"
 	return []client{
-		{"Claude Code", ".mcp.json", in(mcpjson.Claude)},
-		{"Cursor", "~/.cursor/mcp.json", in(mcpjson.Claude)},
-		{"VS Code", ".vscode/mcp.json", in(mcpjson.VSCode)},
-		{"Codex", "~/.codex/config.toml", in(mcpjson.Codex)},
-		{"Gemini CLI", "~/.gemini/settings.json", in(mcpjson.Gemini)},
-		{"OpenCode", "opencode.json", in(mcpjson.OpenCode)},
+		{"Claude Code", ".mcp.json", in(mcpjson.Claude, "${%s}")},
+		{"Cursor", "~/.cursor/mcp.json", in(mcpjson.Claude, "${env:%s}")},
+		{"VS Code", ".vscode/mcp.json", in(mcpjson.VSCode, "${env:%s}")},
+		{"Codex", "~/.codex/config.toml", fmt.Sprintf(codex, url+"/mcp", tokenVariable)},
+		{"Gemini CLI", "~/.gemini/settings.json", in(mcpjson.Gemini, "${%s}")},
+		{"OpenCode", "opencode.json", in(mcpjson.OpenCode, "{env:%s}")},
 	}
 }
 
 func showTokens(v *visit) (any, error) {
 	tokens, err := v.Identities.List(v.ctx, v.Company, identity.Token)
 	slices.Reverse(tokens)
-	url, token := "http://"+v.r.Host, "AGENT_TOKEN"
+	url := "http://" + v.r.Host
 	if v.overTLS() {
 		url = "https://" + v.r.Host
 	}
-	issued := carried[newToken](v)
-	if v.Result = issued; issued != nil && issued.Role == identity.Agent {
-		token = issued.Secret
-	}
+	v.Result = carried[newToken](v)
 	return struct {
 		Tokens  paged[*identity.Credential]
 		Clients []client
-	}{pageOf(v, "page", tokens, 20), clients(cmp.Or(v.PublicURL, url), token)}, err
+	}{pageOf(v, "page", tokens, 20), clients(cmp.Or(v.PublicURL, url))}, err
 }

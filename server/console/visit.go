@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -32,14 +33,16 @@ type visit struct {
 	Question *question
 
 	// in is the company of a screen.
-	in      admin.Request
-	ctx     context.Context
-	w       http.ResponseWriter
-	r       *http.Request
-	session ticket
-	screen  *screen
-	status  int
-	outcome outcome
+	in       admin.Request
+	ctx      context.Context
+	w        http.ResponseWriter
+	r        *http.Request
+	session  ticket
+	screen   *screen
+	status   int
+	outcome  outcome
+	labels   labels
+	agentIDs []string
 }
 
 // Get is a value of the form or the query, without the space around it.
@@ -60,12 +63,7 @@ func (v *visit) Link(screen string, query ...string) string {
 }
 
 // With is this page's address with a changed query. An empty value removes its name.
-func (v *visit) With(query ...string) string { return v.As(v.r.URL.Path, query...) }
-
-// As is With for another path.
-func (v *visit) As(path string, query ...string) string {
-	return address(path, v.r.URL.Query(), query)
-}
+func (v *visit) With(query ...string) string { return address(v.r.URL.Path, v.r.URL.Query(), query) }
 
 func address(path string, values url.Values, pairs []string) string {
 	for pair := range slices.Chunk(pairs, 2) {
@@ -94,6 +92,11 @@ func (v *visit) fail(err error) {
 func (v *visit) render(name, title string) {
 	var page bytes.Buffer
 	v.Title = title
+	if v.Problem != "" {
+		v.labels = labels{map[string]string{}, map[string]bool{}}
+		_ = templates()[name].ExecuteTemplate(io.Discard, "layout.html", v) // it would fail again below
+		v.Problem = v.labels.reword(v.Problem)
+	}
 	if err := templates()[name].ExecuteTemplate(&page, "layout.html", v); err != nil {
 		v.fail(err)
 		http.Error(v.w, v.Problem, v.status)

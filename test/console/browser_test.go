@@ -6,11 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -196,6 +198,28 @@ func (b *browser) text(selector string) string {
 	return evaluate[string](b, `[...document.querySelectorAll(%s)].map((e) => e.innerText).join("\n")`, selector)
 }
 
+// tabThrough reports each control that Tab does not reach, or that does not show its focus within the window.
+func (b *browser) tabThrough(name string) {
+	b.t.Helper()
+	stops := evaluate[int](b, `(() => {
+		document.querySelectorAll("details").forEach((e) => (e.removeAttribute("name"), (e.open = true)));
+		const controls = [...document.querySelectorAll("a, button, input, select, summary, textarea")];
+		window.unreached = new Set(controls.filter((e) => e.checkVisibility()));
+		addEventListener("keyup", () => {
+			const e = document.activeElement, box = e.getBoundingClientRect();
+			const isInSight = box.right > 0 && box.left < innerWidth && box.bottom > 0 && box.top < innerHeight;
+			if (isInSight && getComputedStyle(e).outlineStyle !== "none") unreached.delete(e);
+		});
+		const partsOfATime = 7;
+		return unreached.size + partsOfATime * document.querySelectorAll("[type=datetime-local]").length;
+	})()`)
+	const scrollingBoxes = 5 // which Tab may stop at too
+	run(b, chromedp.KeyEvent(strings.Repeat(kb.Tab, stops+scrollingBoxes)))
+	for _, control := range evaluate[[]string](b, `[...unreached].map((e) => e.outerHTML.slice(0, 200))`) {
+		b.t.Errorf("%s: the keyboard does not get to %s", name, control)
+	}
+}
+
 // inspect reports serious and critical axe-core violations, and a page or a list that scrolls sideways.
 // With SCREENSHOTS set to a folder, it saves a picture there too.
 func (b *browser) inspect(name string) {
@@ -203,7 +227,8 @@ func (b *browser) inspect(name string) {
 	if !evaluate[bool](b, `"axe" in window`) {
 		evaluate[chromedp.Void](b, h.Read(b.t, h.NodeModule(b.t, "axe-core/axe.min.js")))
 	}
-	violations := evaluate[[]string](b, readOn+`axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
+	violations := evaluate[[]string](b, readOn+`axe
+		.run({resultTypes: ["violations"], rules: {"target-size": {enabled: true}}}).then(({violations}) => violations
 		.filter((v) => ["serious", "critical"].includes(v.impact))
 		.map((v) => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary))`)
 	for _, violation := range violations {

@@ -134,6 +134,7 @@ func TestTheRemainingFormsDoWhatTheySay(t *testing.T) {
 
 	profile := "profile?id=" + tools("profiles").Str("profiles.0.id")
 	act(profile, "add", "selector", "connection "+tools("connections").Str("connections.0.id"), "effect", "include")
+	act(profile, "bind", "targetType", "agent", "targetId", "ada")
 	request := ada.Call("create_item", h.Object{"title": "a"}).Refused(409, "approval_required").Str("actionRequestId")
 	state := func(field string) string { return s.Get("/api/tool-gateway/action-requests/" + request).Str(field) }
 	expiry := state("expiresAt")
@@ -147,8 +148,10 @@ func TestTheRemainingFormsDoWhatTheySay(t *testing.T) {
 	ada.Call("list_items", nil).Refused(403, "agent_disabled")
 	act(access, "resume")
 	ada.Ask("list_items", nil)
-	consent := act(profile, "unbind", "boundType", "company").Hidden("consent")
-	act(profile, "unbind", "boundType", "company", "consent", consent)
+	for _, agent := range []string{"ada", "example-agent"} {
+		bound := []string{"boundType", "agent", "boundId", agent}
+		act(profile, "unbind", append(bound, "consent", act(profile, "unbind", bound...).Hidden("consent"))...)
+	}
 	ada.Call("list_items", nil).Refused(403, "deny_default")
 	act(profile, "delete")
 	h.Equal(t, "the profiles", len(tools("profiles").List("profiles")), 0)

@@ -207,7 +207,10 @@ func tapTwice(t *testing.T, s *site) {
 
 func TestADraftOutlastsAConflictAndTheReviewShowsEveryField(t *testing.T) {
 	t.Parallel()
-	s := plainSite(t)
+	draftThroughConflict(t, plainSite(t))
+}
+
+func draftThroughConflict(t *testing.T, s *site) {
 	b, agents := s.browser, h.Object{}
 	s.Govern("acme", h.Object{"enabled": true}).OK()
 	b.open("/console/acme/governance")

@@ -75,7 +75,7 @@ func TestADecisionWithoutACallIsADenialOnNoScreen(t *testing.T) {
 		return strings.Contains(v.Open("/console/acme/overview").Body, "<dt>Calls</dt><dd>1<")
 	})
 	overview := v.Open("/console/acme/overview").Body
-	h.Contains(t, overview, "<dt>Denied</dt><dd>0<", "No recent denial", "audit?action=tool_gateway.decision")
+	h.Contains(t, overview, "<dt>Denied</dt><dd>0<", "No denial in this period", "audit?action=tool_gateway.decision")
 	h.Lacks(t, v.Open(auditPage).Body, `class="badge bad"`)
 	decisions := v.Open(auditPage + "?action=tool_gateway.decision").Body
 	h.Contains(t, decisions, ">decided only<", "create_item", "denied: deny_default")

@@ -40,11 +40,14 @@ func TestANewcomerGoesFromTheLinkToADenialItsFixAndAnApproval(t *testing.T) {
 	b.await("#bindings", "ready")
 
 	b.follow("Tokens")
-	b.fill("Agent id", "ada")
+	b.fill("Agent", "ada")
 	b.follow("Issue token")
 	pasted := h.Parse([]byte(b.text("#client-0"))).At("mcpServers.regate")
 	base := strings.TrimSuffix(pasted.Str("url"), "/mcp")
-	ada := h.Connect(t, base, "").With("Authorization", pasted.Str("headers.Authorization"))
+	h.Equal(t, "what a committed file would hold", pasted.Str("headers.Authorization"), "Bearer ${REGATE_TOKEN}")
+	h.Lacks(t, evaluate[string](b, `[...document.querySelectorAll(".client")].map((e) => e.textContent).join()`),
+		b.text("#issued"))
+	ada := h.Connect(t, base, b.text("#issued"))
 	h.Contains(t, ada.CallMCP("codegraph_search", h.Object{"query": "Parse"}).Text(), "app.go")
 	issued := s.Get("/api/tokens?companyId=acme").OK().Body
 	b.arrive(chromedp.Reload())

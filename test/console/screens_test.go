@@ -111,22 +111,31 @@ func pages() []string {
 	return slices.DeleteFunc(console.Screens(), func(name string) bool { return strings.Contains(name, ".") })
 }
 
-func TestEveryScreenIsAccessibleInLightAndDarkAndOnAPhone(t *testing.T) {
-	s := stage.Start(t)
-	queries, b := furnish(t, s, ""), browse(t, *s.URL)
+func TestEveryScreenIsAccessibleInLightAndDarkOnAPhoneAndByKeyboard(t *testing.T) {
+	t.Parallel()
+	s := plainSite(t)
+	b := s.browser
+	b.follow("Sign out")
 	b.signIn(s.Token)
 	b.open("/console/companies")
 	b.inspect("companies")
-	for _, name := range pages() {
+	queries := coverScreens(t, s, pages())
+	b.look("dark", desktop)
+	b.open("/console/acme/access?" + queries["access"].Encode())
+	b.inspect("access-dark")
+}
+
+func coverScreens(t *testing.T, s *site, names []string) map[string]url.Values {
+	queries, b := furnish(t, s.Service, ""), s.browser
+	for _, name := range names {
 		b.look("light", desktop)
 		h.Equal(t, name, b.open("/console/acme/"+name+"?"+queries[name].Encode()), http.StatusOK)
 		b.inspect(name)
 		b.look("dark", phone)
 		b.inspect(name + "-dark-phone")
+		b.tabThrough(name)
 	}
-	b.look("dark", desktop)
-	b.open("/console/acme/access?" + queries["access"].Encode())
-	b.inspect("access-dark")
+	return queries
 }
 
 func TestMarkupInAnyNameArgumentOrDescriptionStaysText(t *testing.T) {

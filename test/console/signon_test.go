@@ -21,7 +21,7 @@ func TestAPersonSignsInAtTheProviderAndActsUnderTheirName(t *testing.T) {
 	h.Equal(t, "the page that she wanted", b.text("h1"), "Tokens")
 	h.Contains(t, b.text("header"), "grace@acme.example", "admin")
 
-	b.fill("Agent id", "ada")
+	b.fill("Agent", "ada")
 	b.follow("Issue token")
 	h.Contains(t, s.Get("/api/tokens?companyId=acme").Body, `"issuedBy":"admin grace@acme.example (jwt-`)
 	b.follow("Sign out")

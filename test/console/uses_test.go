@@ -52,6 +52,31 @@ var uses = map[string]func(*world) use{
 			buttons: press("Bind"), event: "governance.updated", rival: w.changeGovernance, clash: conflict,
 		}
 	},
+	"repositories/default": func(w *world) use {
+		w.repository()
+		projects := h.Object{"main": h.Object{"path": w.root + "/main"}, "next": h.Object{"path": w.folder("next")}}
+		w.other.Bind("acme", "", h.Object{"projects": projects})
+		return use{
+			buttons: press("Make default", "Go ahead"), event: "governance.updated", rival: w.changeGovernance,
+			clash: conflict,
+		}
+	},
+	"repositories/unbind": func(w *world) use {
+		w.repository()
+		return use{
+			buttons: press("Unbind", "Go ahead"), event: "governance.updated", rival: w.changeGovernance,
+			clash: conflict,
+		}
+	},
+	"repositories/roots": func(w *world) use {
+		settings := h.Company("acme", "/settings")
+		w.t.Cleanup(func() { w.other.Put(settings, h.Object{}).OK() })
+		return use{
+			fill: []string{"Roots", "/srv/" + w.name}, buttons: press("Save roots"), event: "settings.updated",
+			rival:  func() { w.other.Put(settings, h.Object{"allowedProjectRoots": []string{"/srv/theirs"}}).OK() },
+			isEdit: true, clash: conflict,
+		}
+	},
 	"repositories/index": func(w *world) use {
 		w.repository()
 		return use{buttons: press("Index now"), event: "repository.index_requested", rival: w.changeGovernance}
@@ -123,6 +148,13 @@ var uses = map[string]func(*world) use{
 			event: "secret.created", rival: func() { w.secret() }, clash: conflict,
 		}
 	},
+	"connections/remove": func(w *world) use {
+		rotate := "/api/secrets/" + w.secret() + "/rotate"
+		return use{
+			buttons: press("Remove " + w.name), event: "secret.deleted", clash: conflict,
+			rival: func() { w.other.Post(rotate, h.Object{"value": "a newer value"}).OK() },
+		}
+	},
 	"applications/save": func(w *world) use {
 		id := w.post("/tools/applications", h.Object{"name": w.name})
 		return use{
@@ -132,6 +164,11 @@ var uses = map[string]func(*world) use{
 		}
 	},
 
+	"catalog/save": func(w *world) use {
+		u := w.onConnection("Save connection")
+		u.unfold, u.fill, u.isEdit = "Edit the connection", []string{"Sharing", "Each run"}, true
+		return u
+	},
 	"catalog/disable": func(w *world) use { return w.onConnection("Disable") },
 	"catalog/archive": func(w *world) use { return w.onConnection("Archive") },
 	"catalog/enable": func(w *world) use {

@@ -97,7 +97,7 @@ func (e editor) declare(ctx context.Context, in Request, edit editFunc) (*tenant
 func readOnly(t *tenants.Tenant) error {
 	return refusal.New(refusal.Conflict, "this company's connections, profiles and policies come from policy "+
 		"bundle %d, and are read-only here; change them in the bundle's sources. In an emergency you can disable "+
-		"a connection, or add a block, a require_approval or a rate_limit", t.Release.Revision)
+		"a connection, or add a block, a require_approval, a rate_limit or a label", t.Release.Revision)
 }
 
 // save stores an object, and records that.

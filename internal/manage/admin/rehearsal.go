@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/regate/regate/internal/manage/review"
 	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/wire/strict"
 )
@@ -48,8 +50,13 @@ func (s *Agents) Doubts(ctx context.Context, r Rehearsal) (doubts []string, err 
 	if err != nil {
 		return nil, err
 	}
-	old := Warnings(r.Before, known.ids)
-	for _, warning := range Warnings(r.After, known.ids) {
+	old, oldErr := review.LintTools(ctx, r.Before, known.signedOn)
+	now, nowErr := review.LintTools(ctx, r.After, known.signedOn)
+	if err := cmp.Or(oldErr, nowErr); err != nil {
+		return nil, err
+	}
+	old = append(old, unknownNames(r.Before.Tools(), known.ids)...)
+	for _, warning := range append(now, unknownNames(r.After.Tools(), known.ids)...) {
 		isSame := func(w company.Warning) bool { return w.ID == warning.ID && w.Message == warning.Message }
 		if !slices.ContainsFunc(old, isSame) {
 			doubts = append(doubts, warning.Message)
@@ -60,8 +67,12 @@ func (s *Agents) Doubts(ctx context.Context, r Rehearsal) (doubts []string, err 
 
 // Warnings is the lint of the profiles and the policies, and each name in them that none of some agents has.
 func Warnings(t *tenants.Tenant, agents []string) []company.Warning {
-	set := t.Tools()
-	warnings := set.Warnings()
+	type key struct{}
+	linted, _ := engine.Memo(t, key{}, func() ([]company.Warning, error) { return t.Tools().Warnings(), nil })
+	return slices.Concat(linted, unknownNames(t.Tools(), agents))
+}
+
+func unknownNames(set *company.Toolset, agents []string) (warnings []company.Warning) {
 	check := func(id, name, kind, value string) {
 		if doubt := doubtOfName(kind, value, agents); doubt != "" {
 			warnings = append(warnings, company.Warning{ID: id, Name: name, Message: doubt})

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -77,14 +78,14 @@ func savePolicy(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if len(spec.Selectors) == 0 {
+		spec.Selectors = nil
+	}
 	// The form is the whole policy, so what it leaves empty is cleared.
 	patch := admin.PatchOf(spec)
-	empties := map[string]string{
-		"name": `""`, "description": `""`, "selectors": "{}", "conditions": "{}", "config": "{}", "mode": `""`,
-	}
-	for key, empty := range empties {
+	for _, key := range strict.Keys(reflect.TypeFor[company.PolicySpec]()) {
 		if patch[key] == nil {
-			patch[key] = jsontext.Value(empty)
+			patch[key] = jsontext.Value("null")
 		}
 	}
 	if !*spec.Enabled {

@@ -13,14 +13,16 @@ import (
 
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/manage/review"
+	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/policy/tenants"
 )
 
 // question is what a change would come to, shown before it is made.
 type question struct {
 	Doubts []string
 	Diff   *review.Diff
-	// Notes name the restrictions that would end or change.
-	Notes []string
+	Lifted []lifted
+	Notes  []string
 	// Fields send the form again, with the person's consent to just this.
 	Fields url.Values
 }
@@ -45,9 +47,12 @@ func (v *visit) rehearse(a action) error {
 			return err
 		}
 		if a.matters(diff) {
-			q.Diff, q.Notes = &diff, lifted(rehearsal, diff)
+			q.Diff = &diff
+			if q.Lifted, err = v.lifted(rehearsal.Before, diff); err != nil {
+				return err
+			}
 		}
-		q.Notes = append(q.Notes, rootsAdded(rehearsal)...)
+		q.Notes = rootsAdded(rehearsal)
 	}
 	if q.Doubts != nil {
 		v.say(warn, "It is saved, but %s.", strings.Join(q.Doubts, "; "))
@@ -66,19 +71,27 @@ func (v *visit) rehearse(a action) error {
 	return nil
 }
 
-// lifted describes the restricting policies that a change would end or loosen. Whom they hold depends on each call.
-func lifted(rehearsal admin.Rehearsal, diff review.Diff) (all []string) {
-	set := rehearsal.Before.Tools()
+// lifted is a restricting policy that a change would end or loosen, and whom it holds until then.
+type lifted struct {
+	Kind, Name, Change, AppliesTo string
+	Reach                         []admin.Reach
+}
+
+func (v *visit) lifted(before *tenants.Tenant, diff review.Diff) (all []lifted, err error) {
+	set := before.Tools()
 	for _, object := range diff.Objects {
-		for _, policy := range set.Policies {
-			if object.Kind == "policy" && object.Widens && object.Name == policy.Name && policy.Restricts() {
-				const text = "The %s %q would be %s. Until now it applies to %s."
-				kind, scope := policyKinds[policy.PolicyType], strings.Join(names{set}.AppliesTo(policy), "; ")
-				all = append(all, fmt.Sprintf(text, kind, policy.Name, object.Change, scope))
-			}
+		policy := company.Find(set.Policies, func(p *company.Policy) bool { return p.Name == object.Name })
+		if object.Kind != "policy" || !object.Widens || policy == nil || !policy.Restricts() {
+			continue
 		}
+		reach, err := v.Agents.Reach(v.ctx, before, policy)
+		if err != nil {
+			return nil, err
+		}
+		appliesTo := strings.Join(names{set}.AppliesTo(policy), "; ")
+		all = append(all, lifted{policyKinds[policy.PolicyType], policy.Name, object.Change, appliesTo, reach})
 	}
-	return all
+	return all, nil
 }
 
 func rootsAdded(rehearsal admin.Rehearsal) (notes []string) {

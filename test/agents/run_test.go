@@ -5,6 +5,7 @@ package agents
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func TestARunSendsTheModelNoHiddenText(t *testing.T) {
 			steps = []step{c.read(notes), c.read(rates), c.grep(filepath.Dir(rates))}
 		}
 		w.script(c, slices.Concat(steps, []step{
-			c.shell("cat billing/rates.txt; git show HEAD:billing/rates.txt; git log -p >/tmp/log; grep -r hid . /tmp"),
+			c.shell("cat billing/rates.txt; git show HEAD:billing/rates.txt; git log -p | grep hid; grep -r hid ."),
 			c.edit(notes, "open text", "edited text"), c.shell("git commit -qam Edit"), c.shell("rm src/main.go"),
 			c.shell("touch released"), {c.regateTool, h.Object{"query": "Helper"}},
 		}, c.delegate)...)
@@ -70,7 +71,9 @@ func TestARunSendsTheModelNoHiddenText(t *testing.T) {
 		h.Contains(t, strings.Join(w.calls(), "\n"), "run agent_run allowed success", "run agent_connect allowed",
 			"hook agent_write allowed success", "hook agent_shell deny_policy_block", "mcp codegraph_search allowed")
 		sent := w.model.received()
-		h.Lacks(t, sent, "hidden text")
+		for _, leak := range regexp.MustCompile(`.{0,300}hidden text.{0,300}`).FindAllString(sent, 3) {
+			t.Errorf("the model was sent %s", leak)
+		}
 		wanted := []string{"open text", "openHelper", "no-removing", "delegated text", "No such file"}
 		if c.read != nil {
 			wanted = append(wanted, "mentioned text", "policy.deniedPaths")

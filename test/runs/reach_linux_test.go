@@ -97,6 +97,10 @@ func TestEachConnectionIsADecision(t *testing.T) {
 	w.git("remote", "set-url", "origin", "https://user:password@localhost/acme/shop.git")
 	w.govern(h.Object{"allowedHosts": []string{"*"}})
 	h.Contains(t, w.run(get("localhost")).OK().Stdout, "could be cloned")
+	naming := h.Document(w.repo, h.Object{"policy": h.Object{
+		"deniedPaths": []string{"billing/"}, "allowedHosts": []string{"*", "localhost"},
+	}})
+	w.CLI("governance", "diff", "--fail-on-widen", h.File(t, "naming.json", naming)).Fails("localhost")
 	w.govern(h.Object{"allowedHosts": []string{"localhost"}})
 	h.Contains(t, w.run(get("localhost")+get("127.0.0.1")).OK().Stdout, "page\n", "not in policy.allowedHosts")
 	w.run("true", "--forward", "7465").Fails("regate's in a run")

@@ -203,6 +203,16 @@ func (w *world) tourHook(t *testing.T) {
 		"clientCallId": "1", "workdir": folder, "fingerprint": fingerprint,
 	}).OK()
 	hook.Post("/api/hook/finish", h.Object{"clientCallId": "1"}).OK()
+
+	where := h.Object{"workdir": folder, "fingerprint": fingerprint}
+	hook.Post("/api/runs/locate", where).OK()
+	where["command"] = []string{"true"}
+	started := hook.Post("/api/runs", where).OK()
+	run := "/api/runs/" + started.Str("runId")
+	hook.Post(run+"/files", h.Object{"files": []string{"a.go"}}).OK()
+	hook.Post(run+"/return", h.Object{"path": []string{"a.go", ".env"}}).OK()
+	hook.Post(run+"/end", h.Object{"status": 0, "changed": 1}).OK()
+	hook.Post(run+"/watch", started.At("workspace").Value).OK()
 }
 
 func (w *world) tourRollout(*testing.T) {

@@ -3,17 +3,14 @@ package runs
 import (
 	"context"
 	"path/filepath"
-	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/regate/regate/codegraph/checkout"
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/files"
-	"github.com/regate/regate/internal/policy/hosts"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/source/agent"
 	"github.com/regate/regate/internal/storage/audit"
@@ -74,9 +71,12 @@ func (s Service) Start(
 		return nil, decision, err
 	}
 	run := &identity.Run{
-		Checkout: l.workspace.Checkout, Client: request.Client, RemoteHosts: remoteHosts(l.workspace),
+		Checkout: l.workspace.Checkout, Client: request.Client,
 		HasWorkspaceHere: s.hasWorkspace(l, request.Workspace),
 		DecisionID:       decision.ID, TouchedPatterns: decision.TouchedPatterns(),
+	}
+	if l.workspace.Rules.HasOwn() {
+		run.RemoteHosts = files.RemoteHosts(l.workspace.Binding, l.workspace.Checkout)
 	}
 	session, err := s.Gateway.Identities.OpenSession(caller, credentials.SessionRequest{
 		Actor: asked.Claimed, TTLSeconds: new(int(identity.LongestRun.Seconds())), Run: run,
@@ -101,20 +101,4 @@ func (s Service) hasWorkspace(l located, fingerprint string) bool {
 	folder := datadir.Workspace(l.actor.CompanyID, l.actor.AgentID, l.workspace.Checkout)
 	own, err := agent.Fingerprint(filepath.Join(s.Files.DataDir, folder))
 	return err == nil && own == fingerprint
-}
-
-func remoteHosts(workspace *files.Workspace) (found []string) {
-	if !workspace.Rules.HasOwn() {
-		return nil
-	}
-	if workspace.Binding.Remote != "" {
-		found = append(found, "github.com")
-	}
-	for _, written := range checkout.RemoteHosts(workspace.Checkout) {
-		if host, err := hosts.Plain(written); err == nil {
-			found = append(found, host)
-		}
-	}
-	slices.Sort(found)
-	return slices.Compact(found)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/regate/regate/internal/policy/company"
+	"github.com/regate/regate/internal/policy/files"
 	"github.com/regate/regate/internal/wire/strict"
 	"github.com/regate/regate/policies"
 )
@@ -45,7 +46,29 @@ func compareHosts(change *Change, a, b side) error {
 	had, hadErr := policies.Reachable(before, hosts)
 	has, hasErr := policies.Reachable(after, hosts)
 	change.Gains.Hosts, change.Loses.Hosts = without(has, had), without(had, has)
-	return cmp.Or(hadErr, hasErr)
+	if !a.scope.Files.HasOwn() {
+		return cmp.Or(hadErr, hasErr)
+	}
+	// While files are hidden, a run reaches a checkout's remote only if an allow list names it.
+	hadNamed, hadNamedErr := namedRemotes(a)
+	hasNamed, hasNamedErr := namedRemotes(b)
+	opened := without(without(hasNamed, hadNamed), change.Gains.Hosts)
+	reachable, err := policies.Reachable(after, opened)
+	change.Gains.Hosts = append(change.Gains.Hosts, reachable...)
+	return cmp.Or(hadErr, hasErr, hadNamedErr, hasNamedErr, err)
+}
+
+func namedRemotes(s side) ([]string, error) {
+	var remotes []string
+	for _, binding := range s.Bindings() {
+		remotes = append(remotes, files.RemoteHosts(binding, s.Pin(binding.Path).Resolved)...)
+	}
+	var named []string
+	for _, list := range s.scope.Hosts.Allow {
+		named = append(named, list.Patterns...)
+	}
+	named = slices.DeleteFunc(named, func(pattern string) bool { return strings.TrimSpace(pattern) == "*" })
+	return policies.Reachable(policies.HostRules{Allow: []policies.HostList{{Patterns: named}}}, remotes)
 }
 
 // hosts finds the allowed hosts that the same scope or the company's refuses all the same.

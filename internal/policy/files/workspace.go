@@ -9,6 +9,7 @@ import (
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
+	"github.com/regate/regate/internal/policy/hosts"
 	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/internal/policy/tenants"
 )
@@ -59,6 +60,20 @@ func (w *Workspace) leaveOutInnerBindings(t *tenants.Tenant, standing *engine.St
 			w.Rules.Deny = append(slices.Clip(w.Rules.Deny), left)
 		}
 	}
+}
+
+// RemoteHosts are those from which a checkout in a binding could be cloned.
+func RemoteHosts(binding tenants.Binding, folder string) (found []string) {
+	if binding.Remote != "" {
+		found = append(found, "github.com")
+	}
+	for _, written := range checkout.RemoteHosts(folder) {
+		if host, err := hosts.Plain(written); err == nil {
+			found = append(found, host)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }
 
 // Matcher judges the checkout's files.

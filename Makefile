@@ -36,13 +36,14 @@ test-go: tools
 test-browser: codegraph $(NODE_MODULES)
 	go test -race -count 1 ./test/console/...
 
-# Needs PostgreSQL's programs and haproxy. The namespace lets the test mount small disks, to fill them.
+# Needs PostgreSQL's programs, haproxy and Chromium. The namespace lets the test mount small disks, to fill them.
 FAULTS := 10
 SEED := 1
 test-cluster: codegraph $(NODE_MODULES)
 	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
 		go test -race -vet=off -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
 	go test -race -vet=off -tags cluster -count 1 -run PostgreSQL ./test/upkeep
+	go test -race -vet=off -tags cluster -count 1 -timeout 20m -run TLSProxy ./test/console
 
 soak: codegraph
 	go test -tags cluster,soak -timeout 1h -v -run StayFlat ./test/cluster

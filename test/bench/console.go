@@ -25,6 +25,7 @@ func consoleScreens(r *run) {
 	s.Restart()
 	operator := stage.SignIn(r, s.Client)
 	paths := append(screens(queries), "overview?span=7d", "audit?tool=never_called",
+		"audit?action=tool_gateway.call_denied", "audit?action=tool_gateway.decision",
 		"audit?agent=agent-7&action=token.revoked", "access?row=20&column=100")
 	counting := timed(func() {
 		h.Eventually(r, "the log is counted", func() bool {
@@ -43,6 +44,12 @@ func consoleScreens(r *run) {
 		what := fmt.Sprintf("%.44s (%v the first time)", path, first)
 		atMost(what, interleave(rounds, view)[0], "the limit", 100*time.Millisecond, 1)
 	}
+	afterChange := func(round int) time.Duration { // a change empties every cache of the policy
+		s.Post(h.Company("acme", fmt.Sprintf("/agents/agent-%d/suspend", 100+round)), nil).OK()
+		return timed(func() { h.Equal(r, "access", operator.Open("/console/acme/access").Status, http.StatusOK) })
+	}
+	firstViews := interleave(rounds, afterChange)[0]
+	atMost("access, first view after a change", firstViews, "the limit", 100*time.Millisecond, 1)
 }
 
 func screens(queries map[string]string) (paths []string) {

@@ -78,7 +78,7 @@ func (r remembered) holds(path ast.Ref) bool {
 }
 
 func TestARememberedRuleReadsNothingButItsKey(t *testing.T) {
-	compiler, err := compileWith(nil)
+	compiler, err := compileWith(nil, Capabilities())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +99,7 @@ func TestARuleThatOutgrowsItsKeyIsFound(t *testing.T) {
 	} {
 		source := "package regate.scopes\n\ngroups contains \"added\" if {" + condition + "}"
 		added := ast.MustParseModuleWithOpts(source, ast.ParserOptions{RegoVersion: ast.RegoV1})
-		compiler, err := compileWith(Modules{"added.rego": added})
+		compiler, err := compileWith(Modules{"added.rego": added}, Capabilities())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -25,7 +25,7 @@ func (route Route) isVersioned() bool {
 func conditional(routes []Route) []Route {
 	for i, route := range routes {
 		if route.isVersioned() && route.Method != get {
-			routes[i].headers = append(route.headers, ifMatchHeader)
+			routes[i].headers = append(routes[i].headers, ifMatchHeader)
 		}
 	}
 	return routes

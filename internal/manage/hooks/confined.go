@@ -184,7 +184,7 @@ func merged(settings, wanted object) object {
 			}
 		case []any:
 			if more, isList := value.([]any); isList {
-				value = append(before, more...)
+				value = slices.Concat(before, more)
 			}
 		}
 		all[key] = value

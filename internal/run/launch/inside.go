@@ -112,9 +112,10 @@ func (l *Launcher) box(request runs.Request, started *runs.Started, mounts []san
 	if err := errors.Join(homeErr, temporaryErr); err != nil {
 		return box, err
 	}
-	box.Mounts = append(mounts,
-		sandbox.Mount{From: home, To: usersHome(), Kind: sandbox.Writable},
-		sandbox.Mount{From: temporary, To: "/tmp", Kind: sandbox.Writable})
+	box.Mounts = slices.Concat(mounts, []sandbox.Mount{
+		{From: home, To: usersHome(), Kind: sandbox.Writable},
+		{From: temporary, To: "/tmp", Kind: sandbox.Writable},
+	})
 	for _, path := range outermost(slices.Concat(started.Programs, request.Read)) {
 		box.Mounts = append(box.Mounts, sandbox.Shown(path))
 	}

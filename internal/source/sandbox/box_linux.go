@@ -56,7 +56,8 @@ func (b Box) cmd(ctx context.Context, flags ...string) (*exec.Cmd, error) {
 	if err := clearMountPoints(mounts); err != nil {
 		return nil, err
 	}
-	args := append(flags, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+	apart := []string{"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"}
+	args := slices.Concat(flags, apart)
 	for _, mount := range mounts {
 		args = append(args, mount.arguments()...)
 	}

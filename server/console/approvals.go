@@ -79,3 +79,11 @@ func showApprovals(v *visit) (any, error) {
 func (v *visit) ToolProblem(request *approvals.Request) string {
 	return admin.ToolProblem(v.in.Company, request)
 }
+
+// WhyNot says why the visitor's approval of a request would be refused.
+func (v *visit) WhyNot(request *approvals.Request) (string, error) {
+	if request.Status != approvals.Pending {
+		return "", nil
+	}
+	return v.Approvals.WhyNot(v.ctx, v.in, request)
+}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -87,15 +86,6 @@ func (v *visit) events(limit int) (data auditPage, err error) {
 }
 
 func showAudit(v *visit) (any, error) { return v.events(50) }
-
-func showRun(v *visit) (any, error) {
-	if v.Get("run") == "" {
-		return nil, invalid("name a run; each call in Audit links to its own")
-	}
-	data, err := v.events(100)
-	slices.Reverse(data.Events)
-	return data, err
-}
 
 func showEvent(v *visit) (any, error) {
 	why, err := v.Records.Why(v.ctx, v.Caller, v.Get("id"))

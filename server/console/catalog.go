@@ -22,8 +22,8 @@ func (c *Console) catalogActions() actions {
 		"archive":      change(administer, onObject(c.Connections.Archive), "The connection is archived."),
 		"check":        change(administer, checkHealth, ""),
 		"refresh":      change(administer, onObject(c.Connections.RefreshCatalog), "The catalog is up to date."),
-		"accept":       change(administer, reviewing(company.Active), "The selected tools are active."),
-		"withhold":     change(administer, reviewing(company.Disabled), "The selected tools are disabled."),
+		"accept":       change(administer, reviewing(company.Active), "The selected entries are active."),
+		"withhold":     change(administer, reviewing(company.Disabled), "The selected entries are disabled."),
 		"instructions": change(administer, acceptInstructions, "Agents now get these instructions."),
 	}
 }
@@ -97,6 +97,33 @@ func (t tool) Description() string {
 	return definition.Description
 }
 
+// shelf is the tab that an entry is under. Templates and links are resources too.
+func (t tool) shelf() string {
+	switch {
+	case t.IsTool():
+		return "tools"
+	case t.Kind == company.Prompt:
+		return "prompts"
+	}
+	return "resources"
+}
+
+// kindsOf has a tab for each kind of entry, unless there are only tools.
+func kindsOf(tools []tool) []option {
+	counts := map[string]int{}
+	for _, t := range tools {
+		counts[t.shelf()]++
+	}
+	if counts["tools"] == len(tools) {
+		return nil
+	}
+	tabs := []option{{"", "All"}}
+	for _, shelf := range []string{"tools", "resources", "prompts"} {
+		tabs = append(tabs, option{shelf, sentence(shelf) + " (" + count(counts[shelf]) + ")"})
+	}
+	return tabs
+}
+
 func showCatalog(v *visit) (any, error) {
 	catalog, err := v.Connections.Catalog(v.ctx, v.in, v.Get("id"))
 	form, formErr := v.connectionForm(catalog.Connection.ConnectionSpec)
@@ -106,10 +133,13 @@ func showCatalog(v *visit) (any, error) {
 	}
 	waitsFirst := map[string]int{company.Quarantined: -1}
 	slices.SortStableFunc(tools, func(a, b tool) int { return cmp.Compare(waitsFirst[a.Status], waitsFirst[b.Status]) })
+	kinds := kindsOf(tools)
+	tools = slices.DeleteFunc(tools, func(t tool) bool { return v.Get("kind") != "" && t.shelf() != v.Get("kind") })
 	tools = matching(tools, v.Get("tools"), func(t tool) string { return t.ToolName })
 	return struct {
 		admin.Catalog
 		Tools paged[tool]
+		Kinds []option
 		Form  connectionForm
-	}{catalog, pageOf(v, "page", tools, 50), form}, cmp.Or(err, formErr)
+	}{catalog, pageOf(v, "page", tools, 50), kinds, form}, cmp.Or(err, formErr)
 }

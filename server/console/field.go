@@ -9,7 +9,7 @@ import (
 type field struct {
 	Name, Label, Value, Hint, Kind string
 	Options                        []option
-	Needed, IsFaulty               bool
+	Needed, IsFaulty, HoldsSecrets bool
 }
 
 type option struct{ Value, Label string }
@@ -35,6 +35,12 @@ func (v *visit) Ticked(name, value string) bool { return slices.Contains(v.r.Pos
 // Required has the browser ask for a value.
 func (f field) Required() field {
 	f.Needed = true
+	return f
+}
+
+// Secret keeps a text area out of drafts.
+func (f field) Secret() field {
+	f.Kind, f.HoldsSecrets = "textarea", true
 	return f
 }
 

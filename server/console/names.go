@@ -88,7 +88,7 @@ func (n names) ConnectionOptions() []option {
 	return options
 }
 
-// Known offers the company's names of some kinds: agent, group, project, tool, or a selector that takes ids.
+// Known offers the company's names of some kinds: agent, group, approvers, project, tool, or a selector that takes ids.
 func (v *visit) Known(kinds ...string) (options []option) {
 	for _, kind := range kinds {
 		known := v.known(kind)
@@ -112,6 +112,11 @@ func (v *visit) known(kind string) (all []string) {
 		return slices.Clone(all)
 	case "group":
 		return slices.Collect(maps.Keys(document.Groups))
+	case "approvers":
+		for _, policy := range t.Tools().Policies {
+			all = append(all, policy.Config.Approvers...)
+		}
+		return all
 	case "project":
 		for _, binding := range t.Bindings() {
 			all = append(all, binding.ProjectID)

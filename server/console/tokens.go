@@ -29,14 +29,21 @@ type newToken struct {
 }
 
 func issueToken(v *visit) error {
+	form := &formReader{visit: v}
 	request := credentials.TokenRequest{
 		CompanyID: v.Company,
 		Name:      v.Get("name"),
 		Role:      identity.Role(v.Get("role")),
 		AgentID:   v.Get("agent"),
 		ProjectID: v.Get("project"),
+		Groups:    form.list("groups"),
+		ExpiresAt: form.time("until"),
 	}
-	issued, err := v.Agents.IssueToken(v.ctx, v.Caller, admin.TokenRequest{TokenRequest: request})
+	if form.err != nil {
+		return form.err
+	}
+	owned := admin.TokenRequest{TokenRequest: request, Owner: v.Get("owner")}
+	issued, err := v.Agents.IssueToken(v.ctx, v.Caller, owned)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,8 @@ func consoleScreens(r *run) {
 	operator := stage.SignIn(r, s.Client)
 	paths := append(screens(queries), "overview?span=7d", "audit?tool=never_called",
 		"audit?action=tool_gateway.call_denied", "audit?action=tool_gateway.decision",
-		"audit?agent=agent-7&action=token.revoked", "access?row=20&column=100")
+		"audit?agent=agent-7&action=token.revoked", "access?row=20&column=100",
+		"runs?agent=agent-7", "files?agents=agent-7", "agents?person=owner-of-agent-7")
 	counting := timed(func() {
 		h.Eventually(r, "the log is counted", func() bool {
 			return !strings.Contains(operator.Open("/console/acme/overview").Body, "Still counting")
@@ -77,8 +78,15 @@ func fillAcme(r *run, s *h.Service, agents, servers int) map[string]string {
 	}
 	s.Bind("acme", h.Project(r, "acme"), h.Object{"agents": named})
 	profile, denial := s.Profile("acme", "all", "company", ""), ""
+	first := h.Object{"toolName": "tool_0"}
+	s.Policy("acme", "marks", "label", h.Object{"selectors": first, "config": h.Object{"label": "private"}})
+	s.Policy("acme", "observes", "block", h.Object{"selectors": first, "mode": "observe"})
 	for id := range named {
-		s.Agent("acme", id)
+		token := h.Object{"companyId": "acme", "role": "agent", "agentId": id}
+		if id == "agent-7" {
+			token["owner"] = "owner-of-" + id
+		}
+		s.Post("/api/tokens", token).OK()
 		run, _ := s.Session(h.Object{"companyId": "acme", "agentId": id, "runId": "run-" + id})
 		run.Ask("server-0__tool_0", h.Object{"query": "Parse"})
 		run.Call("server-0__tool_1", h.Object{"title": id}).Refused(http.StatusConflict, "approval_required")
@@ -88,6 +96,7 @@ func fillAcme(r *run, s *h.Service, agents, servers int) map[string]string {
 	return map[string]string{
 		"access": "agent=agent-7&tool=server-0__tool_1", "repositories": "agent=agent-7", "run": "run=run-agent-7",
 		"event": "id=" + denial, "catalog": "id=" + connection, "profile": "id=" + profile,
+		"agent": "id=agent-7", "suggestion": "agent=agent-7",
 	}
 }
 

@@ -33,7 +33,7 @@ type use struct {
 	isEdit bool
 }
 
-const conflict = "saved another version"
+const conflict, password = "saved another version", "hunter2hunter2"
 
 func TestEveryFormKeepsItsDraftActsOnceAndUndoesNobodysEdit(t *testing.T) {
 	t.Parallel()
@@ -83,12 +83,12 @@ func (f formTrial) begin() {
 	}
 }
 
-// isKept checks the draft. A password is never kept, so it is typed again.
+// isKept checks the draft. What may hold a secret is never kept, so it is typed again.
 func (f formTrial) isKept(when string) {
 	f.t.Helper()
 	for pair := range slices.Chunk(f.fill, 2) {
-		if evaluate[bool](f.browser, findField+`.type === "password"`, pair[0]) {
-			h.Lacks(f.t, evaluate[string](f.browser, `JSON.stringify(sessionStorage)`), pair[1])
+		if evaluate[bool](f.browser, findField+`.matches("[type=password], [data-secret]")`, pair[0]) {
+			h.Lacks(f.t, evaluate[string](f.browser, `JSON.stringify(sessionStorage)`), password)
 			f.browser.fill(pair...)
 		}
 		h.Contains(f.t, when+": "+f.browser.value(pair[0]), pair[1])

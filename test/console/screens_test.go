@@ -87,8 +87,24 @@ func furnish(t *testing.T, s *h.Service, suffix string) map[string]url.Values {
 		"config":     h.Object{"limit": 600, "windowSeconds": 60},
 	})
 
-	s.Agent("acme", ada)
+	tools("policies", h.Object{
+		"name": "Saw issues", "policyType": "label",
+		"selectors": h.Object{"toolName": "list_issues"}, "config": h.Object{"label": "untrusted"},
+	})
+	tools("policies", h.Object{
+		"name": "Two for what strangers wrote" + suffix, "policyType": "require_approval",
+		"selectors": h.Object{"riskLevel": "write"}, "conditions": h.Object{"labels": []string{"untrusted"}},
+		"config": h.Object{"approvers": []string{"on-call" + suffix}, "quorum": 2},
+	})
+	tools("policies", h.Object{
+		"name": "No listing" + suffix, "policyType": "block", "mode": "observe",
+		"selectors": h.Object{"toolName": "list_issues"},
+	})
+
+	s.Post("/api/tokens", h.Object{"companyId": "acme", "role": "agent", "agentId": ada, "owner": "lin" + suffix}).OK()
 	asAda, _ := s.Session(h.Object{"companyId": "acme", "agentId": ada, "runId": run})
+	stage.Hook(t, asAda, folder, "agent_read", h.Object{"path": "app" + suffix + ".go"}).OK()
+	stage.Hook(t, asAda, folder, "agent_fetch", h.Object{"url": "https://docs.example/start"}).OK()
 	asAda.Ask("list_issues", h.Object{"label": "bug" + suffix})
 	asAda.Call("no_such_tool"+suffix, nil).Refused(403, "tool_not_allowed")
 	issue := h.Object{"title" + suffix: "Retry the\u202e payment" + suffix, "labels": []string{"bug"}}
@@ -103,6 +119,9 @@ func furnish(t *testing.T, s *h.Service, suffix string) map[string]url.Values {
 		"catalog":      {"id": {connection}},
 		"profile":      {"id": {profile}},
 		"policies":     {"id": {policy}},
+		"suggestion":   {"agent": {ada}},
+		"agents":       {"person": {"lin" + suffix}},
+		"agent":        {"id": {ada}},
 	}
 }
 
@@ -151,7 +170,9 @@ func TestMarkupInAnyNameArgumentOrDescriptionStaysText(t *testing.T) {
 		h.Contains(t, name+": "+b.text(shownIn), markup)
 	}
 	// These show nothing that a user wrote, but for the visitor's name.
-	shownIn := map[string]string{"examples": "header", "runtime": "header", "bundle": "header", "governance": "header"}
+	shownIn := map[string]string{
+		"examples": "header", "runtime": "header", "bundle": "header", "governance": "header", "import": "header",
+	}
 	for _, name := range pages() {
 		b.open("/console/acme/" + name + "?" + queries[name].Encode())
 		staysText(name, cmp.Or(shownIn[name], "main"))
@@ -174,6 +195,10 @@ func TestMarkupInAnyNameArgumentOrDescriptionStaysText(t *testing.T) {
 	h.Equal(t, "the tool that was typed", b.value("Call tool"), "create_issue"+markup)
 	staysText("a dry run", "main")
 	b.inspect("markup-dry-run")
+	b.open("/console/acme/import")
+	b.fill("Command line", string(h.Encode(h.Object{"mcpServers": h.Object{markup: h.Object{"command": markup}}})))
+	b.follow("Review")
+	staysText("an import", "#drafts")
 }
 
 func TestEveryScreenOfAnEmptyCompanySaysWhatToDoNext(t *testing.T) {
@@ -182,7 +207,12 @@ func TestEveryScreenOfAnEmptyCompanySaysWhatToDoNext(t *testing.T) {
 		"overview":     "Bind a repository",
 		"approvals":    "Leave this page open",
 		"audit":        "Every call, approval and change",
+		"runs":         "regate run",
 		"access":       "Issue a token",
+		"files":        "Bind one in",
+		"suggestion":   "Name an agent",
+		"observed":     "set its mode to Only observe",
+		"agents":       "once it has a token",
 		"governance":   "Write the document here",
 		"repositories": "Bind a folder below",
 		"profiles":     "create one here",

@@ -111,7 +111,7 @@ func TestEachRoleSeesAndChangesOnlyWhatItMay(t *testing.T) {
 		may := map[string]bool{
 			"admin":    name != "bundle",
 			"approver": name == "approvals",
-			"auditor":  !slices.Contains([]string{"approvals", "tokens", "bundle"}, name),
+			"auditor":  !slices.Contains([]string{"approvals", "import", "tokens", "bundle"}, name),
 		}
 		shown := map[string]string{}
 		for role, v := range visitors {
@@ -135,9 +135,21 @@ func TestEachRoleSeesAndChangesOnlyWhatItMay(t *testing.T) {
 	}
 	promotion := visitors["approver"].Act("/console/acme/approvals", "promote")
 	h.Equal(t, "an approver's trust rule", promotion.Status, http.StatusForbidden)
-	for _, name := range []string{"event", "catalog", "profile", "policies"} {
+	for _, name := range []string{"event", "catalog", "profile", "policies", "agent"} {
 		foreign := visitors["outsider"].Open("/console/globex/" + name + "?" + queries[name].Encode())
 		h.Equal(t, "another company's "+name, foreign.Status, http.StatusNotFound)
+	}
+	for _, name := range []string{"runs", "run", "files", "observed", "suggestion", "agents"} {
+		own := visitors["outsider"].Open("/console/globex/" + name + "?" + queries[name].Encode())
+		h.Lacks(t, own.Body, "list_issues", "untrusted", "billing", "No listing", "run=nightly", "id=ada")
+	}
+	for _, form := range console.Forms() {
+		for _, role := range []string{"auditor", "approver"} {
+			if form.Changes && (role == "auditor" || form.Screen != "approvals") {
+				attempt := visitors[role].Act("/console/acme/"+form.Screen, form.Action)
+				h.Equal(t, role+" at "+form.Screen+"/"+form.Action, attempt.Status, http.StatusForbidden)
+			}
+		}
 	}
 	h.Equal(t, "the log", s.Audit("acme"), before)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/regate/regate/internal/call/labels"
 	h "github.com/regate/regate/test/harness"
 )
 
@@ -136,6 +137,31 @@ var uses = map[string]func(*world) use{
 		return use{buttons: press("Revoke " + w.name), event: "tool_trust.revoked", rival: w.changeGovernance}
 	},
 
+	"observed/enforce": func(w *world) use {
+		selectors := h.Object{"agentId": w.agent()}
+		id := w.other.Policy("acme", w.name, "block", h.Object{"selectors": selectors, "mode": "observe"})
+		return use{
+			buttons: press("Enforce " + w.name), event: "tool_policy.updated",
+			rival: w.describing(h.Company("acme", "/tools/policies/"+id)), clash: conflict,
+		}
+	},
+	"suggestion/apply": func(w *world) use {
+		w.connection()
+		id := w.other.Profile("acme", w.name, "agent", w.name)
+		w.Agent("acme", w.name).Ask(w.name+"__look", nil)
+		return use{
+			query: "agent=" + w.name, buttons: press("Apply the profile"), event: "tool_profile.created",
+			rival: w.describing("/api/tool-profiles/" + id), clash: conflict,
+		}
+	},
+
+	"import/review": func(w *world) use {
+		u := w.importing("Review")
+		u.event = ""
+		return u
+	},
+	"import/add": func(w *world) use { return w.importing("Review", "Add these") },
+
 	"connections/connect": func(w *world) use {
 		return use{
 			fill: []string{"Name", w.name, "URL", h.NewUpstream(w.t).URL}, buttons: press("Add connection"),
@@ -144,7 +170,7 @@ var uses = map[string]func(*world) use{
 	},
 	"connections/store": func(w *world) use {
 		return use{
-			fill: []string{"Secret's name", w.name, "Value", "hunter2hunter2"}, buttons: press("Store secret"),
+			fill: []string{"Secret's name", w.name, "Value", password}, buttons: press("Store secret"),
 			event: "secret.created", rival: func() { w.secret() }, clash: conflict,
 		}
 	},
@@ -217,6 +243,38 @@ var uses = map[string]func(*world) use{
 	"runtime/restart": func(w *world) use {
 		w.example()
 		return use{buttons: press("Restart"), event: "runtime_slot.restarted", rival: w.example}
+	},
+
+	"agents/offboard": func(w *world) use {
+		w.own(w.agent(), "owner-"+w.name)
+		return use{
+			query: "person=owner-" + w.name, buttons: press("Off-board them"), event: "person.offboarded",
+			rival: func() { w.agent() }, clash: "read the list again",
+		}
+	},
+	"agent/remove": func(w *world) use {
+		return use{
+			query: "removing=yes&id=" + w.agent(), buttons: press("Remove the agent"), event: "agent.removed",
+			rival: func() { w.agent() }, clash: "read the list again",
+		}
+	},
+	"agent/owner": func(w *world) use {
+		return use{
+			query: "id=" + w.agent(), fill: []string{"Owner", "lin"}, buttons: press("Save owner"),
+			event: "agent.owner_changed", rival: func() { w.own(w.name, "kim") }, clash: conflict, isEdit: true,
+		}
+	},
+	"agent/clear": func(w *world) use {
+		w.connection()
+		w.other.Profile("acme", w.name, "agent", w.name)
+		w.other.Policy("acme", w.name, "label", h.Object{
+			"selectors": h.Object{"agentId": w.name}, "config": h.Object{"label": "private"},
+		})
+		w.Agent("acme", w.name).Ask(w.name+"__look", nil)
+		return use{
+			query: "id=" + w.name, buttons: press("Clear private"), event: labels.Cleared,
+			rival: func() { w.own(w.name, "kim") },
+		}
 	},
 
 	"tokens/issue": func(w *world) use {
@@ -295,6 +353,19 @@ func (w *world) describing(path string) func() {
 func (w *world) agent() string {
 	w.Agent("acme", w.name)
 	return w.name
+}
+
+func (w *world) own(agent, owner string) {
+	w.other.Put(h.Company("acme", "/agents/"+agent+"/owner"), h.Object{"owner": owner}).OK()
+}
+
+func (w *world) importing(buttons ...string) use {
+	entry := h.Object{"url": h.NewUpstream(w.t).URL, "headers": h.Object{"Authorization": "Bearer " + password}}
+	file := h.Encode(h.Object{"mcpServers": h.Object{"imported-" + w.name: entry}})
+	return use{
+		fill: []string{"Command line", string(file), "Hosts", "api.example"}, buttons: buttons,
+		event: "tool_connection.created", rival: func() { w.connection() },
+	}
 }
 
 func (w *world) secret() string {

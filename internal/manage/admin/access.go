@@ -51,30 +51,43 @@ type MatrixRow struct {
 func (s *Previews) Matrix(
 	ctx context.Context, t *tenants.Tenant, projectID string, agents, tools []string,
 ) ([]MatrixRow, error) {
-	signedOn, signedOnErr := s.identities.SignedOn(ctx, t.ID)
-	projects, projectsErr := s.identities.Projects(ctx, t.ID)
-	if err := cmp.Or(signedOnErr, projectsErr); err != nil {
+	seats, err := s.actorsOf(ctx, t, projectID, agents)
+	if err != nil {
 		return nil, err
 	}
-	var rows []MatrixRow
+	rows := make([]MatrixRow, len(seats))
+	var work errgroup.Group
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for i, one := range seats {
+		rows[i] = MatrixRow{AgentID: one.AgentID, ProjectID: one.ProjectID, OneOfSeveral: one.isOneOfSeveral}
+		work.Go(func() error { return s.decideRow(ctx, &rows[i], t, one.Actor, tools) })
+	}
+	return rows, work.Wait()
+}
+
+// seat is an agent in one project.
+type seat struct {
+	identity.Actor
+	isOneOfSeveral bool
+}
+
+// actorsOf has each agent in a project or, where none is named, in each that its tokens name.
+func (s *Previews) actorsOf(
+	ctx context.Context, t *tenants.Tenant, projectID string, agents []string,
+) (seats []seat, err error) {
+	signedOn, signedOnErr := s.identities.SignedOn(ctx, t.ID)
+	projects, projectsErr := s.identities.Projects(ctx, t.ID)
 	for _, id := range agents {
 		its := projects[id]
 		if projectID != "" || its == nil {
 			its = []string{projectID}
 		}
 		for _, project := range its {
-			rows = append(rows, MatrixRow{AgentID: id, ProjectID: project, OneOfSeveral: len(its) > 1})
+			actor := identity.Actor{CompanyID: t.ID, AgentID: id, ProjectID: project, Groups: signedOn[id]}
+			seats = append(seats, seat{actor, len(its) > 1})
 		}
 	}
-	var work errgroup.Group
-	work.SetLimit(runtime.GOMAXPROCS(0))
-	for i, row := range rows {
-		actor := identity.Actor{
-			CompanyID: t.ID, AgentID: row.AgentID, ProjectID: row.ProjectID, Groups: signedOn[row.AgentID],
-		}
-		work.Go(func() error { return s.decideRow(ctx, &rows[i], t, actor, tools) })
-	}
-	return rows, work.Wait()
+	return seats, cmp.Or(signedOnErr, projectsErr)
 }
 
 func (s *Previews) decideRow(

@@ -21,7 +21,7 @@ import (
 
 // RemoveAgent ends all that an agent has. The restrictions on its name stay.
 func (s *Endings) RemoveAgent(ctx context.Context, in Request, agentID string, c Confirmation) (Ending, error) {
-	if err := s.agents.checkKnown(ctx, in, agentID); err != nil {
+	if err := s.agents.CheckKnown(ctx, in, agentID); err != nil {
 		return Ending{}, err
 	}
 	leavers := credentials.Leavers{CompanyID: in.Company.ID, AgentIDs: []string{agentID}}

@@ -102,7 +102,7 @@ func (s *Agents) SetOwner(ctx context.Context, in Request, agentID string, to Ow
 	if err := checkOwner(to.Owner); err != nil {
 		return to, err
 	}
-	if err := s.checkKnown(ctx, in, agentID); err != nil {
+	if err := s.CheckKnown(ctx, in, agentID); err != nil {
 		return to, err
 	}
 	_, err := s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) error {
@@ -114,8 +114,8 @@ func (s *Agents) SetOwner(ctx context.Context, in Request, agentID string, to Ow
 	return to, err
 }
 
-// checkKnown keeps a typo from passing for an agent. One that calls through a bridge is only in the log.
-func (s *Agents) checkKnown(ctx context.Context, in Request, agentID string) error {
+// CheckKnown keeps a typo from passing for an agent. One that calls through a bridge is only in the log.
+func (s *Agents) CheckKnown(ctx context.Context, in Request, agentID string) error {
 	known, err := s.IDs(ctx, in)
 	if err := cmp.Or(err, identity.Actor{AgentID: agentID}.Check()); err != nil || slices.Contains(known, agentID) {
 		return err

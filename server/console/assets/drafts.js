@@ -1,5 +1,5 @@
 // Keeps what is typed into any form until it is saved or discarded: across a reload, Back, a link and a new sign-in.
-// A draft stays in its tab, and never holds a password.
+// A draft stays in its tab, and never holds a password, or a text that may have one in it.
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Field */
 /** @typedef {Record<string, string>} Values */
@@ -11,7 +11,7 @@ const sentKey = "sent";
 
 /** @param {HTMLFormElement} form */
 function fieldsOf(form) {
-  const typed = "input:not([type=hidden], [type=password]), select, textarea";
+  const typed = "input:not([type=hidden], [type=password]), select, textarea:not([data-secret])";
   return /** @type {Field[]} */ ([...form.querySelectorAll(typed)]);
 }
 

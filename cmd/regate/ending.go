@@ -92,7 +92,7 @@ func (a *app) companies() *cobra.Command {
 		case named != "":
 			a.company = named
 		}
-		return nil
+		return a.loadConfig()
 	}
 	return group("company", "List and purge companies", list, purge)
 }

@@ -63,7 +63,7 @@ func TestAfterAPurgeTheDataFolderHoldsNothingOfTheCompanyButItsLog(t *testing.T)
 
 	w.Issue("acme", "admin").CLI("company", "purge", "acme", "--yes").Fails("operator")
 	w.CLI("company", "purge", "--yes").Fails("name the company")
-	shown := w.CLI("company", "purge", "acme").Fails("nothing was changed").Stdout
+	shown := h.CLI(t, "company", "purge", "acme", "--data", w.DataDir).Fails("nothing was changed").Stdout
 	h.Contains(t, shown, "secret", "hook", "token", "views", "server homes", "audit log")
 	for _, needle := range needles {
 		if holders(w.DataDir, needle) == nil {

@@ -33,10 +33,22 @@ func TestThePullRequestGuideAndItsWorkflowsCheckWork(t *testing.T) {
 	file := "rules/companies/acme/governance/data.yaml"
 	h.Write(t, checkout, h.Files{file: strings.Replace(h.Read(t, checkout, file), "false", "true", 1)})
 	shell(commit).OK()
-	for accepted, status := range map[string]int{"false": 1, "true": 0} {
+	check := h.Parse(workflow).At("jobs.check.steps.3")
+	for _, event := range []struct {
+		action, label string
+		status        int
+	}{
+		{"opened", "", 1}, {"labeled", "widens-access", 0}, {"synchronize", "", 1},
+		{"labeled", "urgent", 1}, {"unlabeled", "widens-access", 1},
+	} {
 		temp := h.Dir(t)
-		result := shell(h.Parse(workflow).Str("jobs.check.steps.3.run"), "RUNNER_TEMP="+temp, "ACCEPTED="+accepted)
-		h.Equal(t, "the exit status where accepted is "+accepted, result.Code, status)
+		env := []string{"RUNNER_TEMP=" + temp}
+		expressions := strings.NewReplacer(
+			"${{ github.event.action }}", event.action, "${{ github.event.label.name }}", event.label)
+		for name := range check.At("env").Value.(h.Object) {
+			env = append(env, name+"="+expressions.Replace(check.Str("env."+name)))
+		}
+		h.Equal(t, "the status when "+event.action+" "+event.label, shell(check.Str("run"), env...).Code, event.status)
 		h.Contains(t, h.Read(t, temp, "comment.md"), "may widen access", "**gains** tools `crm__look`")
 	}
 

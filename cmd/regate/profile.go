@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -97,26 +98,47 @@ const riskSuffix, keepsApprovalSuffix = ",risk_level=", ",keeps_approval"
 func (s session) entries(ctx context.Context, effect string, selectors []string) ([]company.ProfileEntry, error) {
 	var entries []company.ProfileEntry
 	for _, selector := range selectors {
-		rest, keepsApproval := strings.CutSuffix(selector, keepsApprovalSuffix)
-		rest, risk, isNarrowed := strings.Cut(rest, riskSuffix)
-		if isNarrowed && (risk == "" || strings.HasPrefix(rest, "risk_level=")) {
-			return nil, fmt.Errorf("--%s is %s; name one risk, as in connection=crm,risk_level=read",
-				effect, strict.Quote(selector))
-		}
-		kind, value, ok := strings.Cut(rest, "=")
-		if !ok {
-			return nil, fmt.Errorf("--%s is %s; use a selector such as tool_name=list_* or risk_level=read",
-				effect, strict.Quote(selector))
-		}
-		value, err := s.idOf(ctx, kind, value)
+		entry, err := parseSelector(selector)
 		if err != nil {
+			return nil, fmt.Errorf("--%s is %s; %w", effect, strict.Quote(selector), err)
+		}
+		if entry.SelectorValue, err = s.idOf(ctx, entry.SelectorType, entry.SelectorValue); err != nil {
 			return nil, err
 		}
-		entries = append(entries, company.ProfileEntry{
-			SelectorType: kind, SelectorValue: value, Effect: effect, RiskLevel: risk, KeepsApproval: keepsApproval,
-		})
+		entry.Effect = effect
+		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+// parseSelector takes the parts in any order. Another comma belongs to a name.
+func parseSelector(text string) (entry company.ProfileEntry, err error) {
+	var rest []string
+	for part := range strings.SplitSeq(text, ",") {
+		risk, isRisk := strings.CutPrefix(part, "risk_level=")
+		kind, _, _ := strings.Cut(part, "=")
+		switch {
+		case isRisk && (risk == "" || entry.RiskLevel != ""):
+			return entry, errors.New("name one risk, as in connection=crm,risk_level=read")
+		case isRisk:
+			entry.RiskLevel = risk
+		case part == "keeps_approval":
+			entry.KeepsApproval = true
+		case rest != nil && slices.Contains([]string{"tool_name", "connection", "application", "catalog_entry"}, kind):
+			return entry, errors.New("an entry has one selector, and perhaps a risk_level; repeat the flag for another")
+		default:
+			rest = append(rest, part)
+		}
+	}
+	if rest == nil && entry.RiskLevel != "" {
+		entry.SelectorType, entry.SelectorValue, entry.RiskLevel = "risk_level", entry.RiskLevel, ""
+		return entry, nil
+	}
+	var ok bool
+	if entry.SelectorType, entry.SelectorValue, ok = strings.Cut(strings.Join(rest, ","), "="); !ok {
+		return entry, errors.New("use a selector such as tool_name=list_* or risk_level=read")
+	}
+	return entry, nil
 }
 
 // idOf lets people name a connection or an application, where the API takes its id.

@@ -148,8 +148,19 @@ func TestAConnectionsReadToolsAreNoLaterServers(t *testing.T) {
 	h.SameSet(t, "its tools", ada.Tools(), []string{"crm__look", "crm__peek", "crm__put"})
 	ada.Call("put", nil).Refused(http.StatusConflict, "approval_required")
 
-	run(admin, "profile set mine --include-all --exclude connection=crm,risk_level=write")
+	run(admin, "profile set mine --include-all --exclude risk_level=write,connection=crm")
 	h.SameSet(t, "its tools under an exclude", ada.Tools(), []string{"crm__look", "crm__peek", "later__find"})
+
+	// A server that the agent cannot see takes no short name from it, and does not show in a refusal.
+	admin.Connection("acme", "twin", w.server.URL)
+	ada.Call("look", nil).Refused(http.StatusForbidden, "ambiguous_tool")
+	run(admin, "profile set mine --include keeps_approval,risk_level=read,connection=crm")
+	ada.Call("look", nil).OK()
+	h.Lacks(t, ada.Call("put", nil).Refused(http.StatusForbidden, "tool_not_allowed").Body, "twin", "several")
+	h.Equal(t, "replayed changes", admin.Post("/api/policy/replay", nil).OK().Int("changed"), 0)
+
+	admin.CLI("profile", "set", "mine", "--include", "risk_level=read,risk_level=write").Fails("name one risk")
+	admin.CLI("profile", "set", "mine", "--include", "connection=crm,tool_name=put").Fails("one selector")
 	admin.CLI("profile", "set", "mine", "--include", "connection=crm,risk_level=reed").Fails("riskLevel", "reed")
 	admin.CLI("profile", "set", "mine", "--include", "connection=crm,risk_level=").Fails("name one risk")
 }

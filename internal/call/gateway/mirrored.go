@@ -21,16 +21,12 @@ func (g *Gateway) Mirrored(
 	if err != nil {
 		return nil
 	}
-	if arguments, _ := tenant.Mirrored(tool); arguments == nil { // as for most tools, which so cost no query
+	if !tenant.MayMirror(tool) { // as for most tools, which so cost no query
 		return nil
 	}
 	tenant, scope, _ := g.standing(ctx, caller, claimed)
 	if scope == nil {
 		return nil
 	}
-	arguments, listedName := tenant.Mirrored(tool)
-	if !scope.Upstream.Has(listedName) {
-		return nil
-	}
-	return arguments
+	return tenant.Mirrored(tool, scope)
 }

@@ -66,10 +66,11 @@ type Facts struct {
 // Gather returns the facts that the company's documents give. The tool's source adds the rest.
 func (t *Tenant) Gather(q Question) (facts Facts, err error) {
 	facts.Input = engine.Input{Actor: q.Actor, Arguments: q.Arguments, Now: q.Now}
-	facts.Entry, facts.Input.Tool = t.findFor(q)
+	facts.Standing, err = t.Standing(q.Actor)
+	facts.Entry, facts.Input.Tool = t.findFor(q, facts.Standing)
 	facts.Input.Tool.Ambiguous = facts.Input.Tool.Ambiguous || q.IsAmbiguous
 	facts.Input.Method = q.Method
-	if facts.Standing, err = t.Standing(q.Actor); err != nil {
+	if err != nil {
 		return facts, err
 	}
 	if facts.Tool, err = t.ToolStanding(facts.Standing, q.Actor, facts.Input.Tool); err != nil {

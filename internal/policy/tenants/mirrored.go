@@ -8,16 +8,26 @@ import (
 	"github.com/regate/regate/internal/wire/jsonrpc"
 )
 
-// Mirrored returns the arguments that a tool's schema asks clients to repeat in HTTP headers, and its listed name.
-func (t *Tenant) Mirrored(name string) (arguments []mcp.ParamHeaderBinding, listedName string) {
-	entry, tool := t.find(company.Tool, name)
-	if tool.ListedName == "" {
-		return nil, ""
+// MayMirror reports whether Mirrored could return anything for a name, whoever calls it.
+func (t *Tenant) MayMirror(name string) bool {
+	entry, tool := t.find(company.Tool, name, nil)
+	return tool.Ambiguous || tool.ListedName != "" && t.mirroredBy(entry) != nil
+}
+
+// Mirrored returns the arguments that a tool's schema asks clients to repeat in HTTP headers, if the actor sees it.
+func (t *Tenant) Mirrored(name string, standing *engine.Standing) []mcp.ParamHeaderBinding {
+	entry, tool := t.find(company.Tool, name, standing)
+	if !standing.Upstream.Has(tool.ListedName) {
+		return nil
 	}
+	return t.mirroredBy(entry)
+}
+
+func (t *Tenant) mirroredBy(entry *company.Entry) []mcp.ParamHeaderBinding {
 	type key struct{ *company.Entry }
-	arguments, _ = engine.Memo(t, key{entry}, func() ([]mcp.ParamHeaderBinding, error) {
+	arguments, _ := engine.Memo(t, key{entry}, func() ([]mcp.ParamHeaderBinding, error) {
 		schema := jsonrpc.Member(entry.Definition, "inputSchema")
 		return mcp.ExtractParamHeaderBindings(&mcp.Tool{RawInputSchema: []byte(schema)}), nil
 	})
-	return arguments, tool.ListedName
+	return arguments
 }

@@ -22,8 +22,8 @@ type names struct {
 	listed map[string]*company.Entry
 	// shown has the names in clients' lists.
 	shown map[named]*company.Entry
-	// own holds the servers' own names. A nil entry is one that several have.
-	own map[named]*company.Entry
+	// own has the entries with each of the servers' own names.
+	own map[named][]*company.Entry
 }
 
 func (t *Tenant) names() names {
@@ -33,7 +33,7 @@ func (t *Tenant) names() names {
 }
 
 func namesIn(set *company.Toolset) names {
-	all := names{map[string]*company.Entry{}, map[named]*company.Entry{}, map[named]*company.Entry{}}
+	all := names{map[string]*company.Entry{}, map[named]*company.Entry{}, map[named][]*company.Entry{}}
 	enabled := map[named]bool{} // whether an enabled connection has the name, which then no other one counts for
 	for _, entry := range set.Listed() {
 		if entry.ConnectionID == company.Agent {
@@ -45,19 +45,19 @@ func namesIn(set *company.Toolset) names {
 		if connection == nil || own.kind == company.Resource { // FindResource looks a URI up
 			continue
 		}
-		if _, taken := all.own[own]; !taken || connection.Enabled && !enabled[own] {
-			all.own[own], enabled[own] = entry, connection.Enabled
+		if connection.Enabled && !enabled[own] {
+			all.own[own], enabled[own] = []*company.Entry{entry}, true
 		} else if connection.Enabled == enabled[own] {
-			all.own[own] = nil
+			all.own[own] = append(all.own[own], entry)
 		}
 	}
 	return all
 }
 
 // findFor tries a client's own tools first, unless regate is to run the call.
-func (t *Tenant) findFor(q Question) (*company.Entry, engine.Tool) {
+func (t *Tenant) findFor(q Question, standing *engine.Standing) (*company.Entry, engine.Tool) {
 	if q.IsRunHere || q.Kind != "" || !company.IsAgentTool(q.Tool) {
-		return t.find(q.Kind, q.Tool)
+		return t.find(q.Kind, q.Tool, standing)
 	}
 	entry := t.Tools().Entry(q.Tool)
 	return entry, engine.Tool{Name: q.Tool, Risk: entry.RiskLevel, Connection: company.Agent}
@@ -65,18 +65,26 @@ func (t *Tenant) findFor(q Question) (*company.Entry, engine.Tool) {
 
 // find looks a name up among CodeGraph's tools, then the listed names, then the servers' own names.
 // This order keeps one server from standing in for another. Without a kind, only a listed name is not a tool's.
-func (t *Tenant) find(kind company.Kind, name string) (*company.Entry, engine.Tool) {
+// Of several with one own name, only those count that the actor sees, if its standing is given.
+func (t *Tenant) find(kind company.Kind, name string, standing *engine.Standing) (*company.Entry, engine.Tool) {
 	if _, ours := policies.Tools[name]; ours && kind.Broad() == company.Tool {
 		return t.Tools().Entry(name), engine.Tool{Name: name, Risk: company.Read, Connection: company.CodeGraph}
 	}
 	all, wanted := t.names(), named{kind.Broad(), name}
 	entry := all.listed[name]
 	if entry == nil || kind != "" && entry.Kind.Broad() != kind {
-		entry = cmp.Or(all.shown[wanted], all.own[wanted])
+		entry = all.shown[wanted]
 	}
 	if entry == nil {
-		_, severalHaveIt := all.own[wanted]
-		return nil, engine.Tool{Name: name, Kind: kind, Ambiguous: severalHaveIt}
+		namesakes := all.own[wanted]
+		if len(namesakes) > 1 && standing != nil {
+			isUnseen := func(e *company.Entry) bool { return !standing.Upstream.Has(e.ListedName) }
+			namesakes = slices.DeleteFunc(slices.Clone(namesakes), isUnseen)
+		}
+		if len(namesakes) != 1 {
+			return nil, engine.Tool{Name: name, Kind: kind, Ambiguous: len(namesakes) > 1}
+		}
+		entry = namesakes[0]
 	}
 	tool := engine.Tool{
 		Name:       entry.ToolName,

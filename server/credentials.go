@@ -66,7 +66,7 @@ func (s *server) issueToken(r *request, body admin.TokenRequest) (credentials.Is
 }
 
 func (s *server) revokeToken(r *request) (*identity.Credential, error) {
-	return s.Identities.Revoke(r.ctx, r.caller, r.QueryParam("companyId"), identity.Token, r.param("id"))
+	return s.Approvals.RevokeToken(r.ctx, r.caller, r.QueryParam("companyId"), r.param("id"))
 }
 
 func (s *server) openSession(r *request, body credentials.SessionRequest) (credentials.Issued, error) {

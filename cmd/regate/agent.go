@@ -67,7 +67,7 @@ type tokenFlags struct {
 }
 
 func (f *tokenFlags) addTo(c *cobra.Command) *cobra.Command {
-	c.Flags().StringVar(&f.lasting, "for", "", "the `time` until it expires, such as 12h or 90d (default: never)")
+	c.Flags().StringVar(&f.lasting, "for", "", "the `time` until it expires, such as 12h or 90d (default: as yours)")
 	return c
 }
 
@@ -108,7 +108,7 @@ func (a *app) token() *cobra.Command {
 			const headings = "ID\tROLE\tNAME\tGROUPS\tCREATED\tEXPIRES\tISSUED BY"
 			return get(ctx, s, route, asTable("No token yet.", headings, tokenRow))
 		})
-	revoke := a.withCompany(a.onService("revoke ID", "End a token, and the sessions that its agent opened with it",
+	revoke := a.withCompany(a.onService("revoke ID", "End a token, its sessions and its unused approvals",
 		"regate token revoke 0199c5e4-...",
 		func(ctx context.Context, s session, args []string) error {
 			route := client.Query(client.Path("/api/tokens/%s", args[0]), "companyId", s.company)

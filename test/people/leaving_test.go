@@ -12,13 +12,25 @@ import (
 	h "github.com/regate/regate/test/harness"
 )
 
-func TestAnAgentsTokenExpiresAndSoDoItsSessions(t *testing.T) {
+func TestATokenExpiresAndSoDoesWhatItIssued(t *testing.T) {
 	w := newWorld(t)
 	added := h.Parse([]byte(w.CLI("agent", "add", "bob", "--for", "90d", "--owner", "lin", "--json").OK().Stdout))
 	expiry, err := time.Parse(time.RFC3339, added.Str("expiresAt"))
 	h.Check(t, err)
 	h.Equal(t, "its days", time.Until(expiry).Round(24*time.Hour), 90*24*time.Hour)
 	h.Equal(t, "the owners", w.Get(h.Company("acme", "/agents")).Each("", "owner"), []string{"", "lin"})
+
+	issue := func(by h.Client, args ...string) h.JSON {
+		return h.Parse([]byte(by.CLI(append(args, "--json")...).OK().Stdout))
+	}
+	temporary := issue(w.Client, "token", "add", "admin", "temp", "--for", "1h")
+	for line, endsWithIssuer := range map[string]bool{
+		"token add admin": true, "token add bridge --for 2h": true,
+		"agent add cy": true, "agent add cy --for 1m": false,
+	} {
+		end := issue(w.As(temporary.Str("token")), strings.Fields(line)...).Str("expiresAt")
+		h.Equal(t, line+" ends with its issuer", end == temporary.Str("expiresAt"), endsWithIssuer)
+	}
 
 	var brief h.Client
 	var opened h.Response

@@ -173,3 +173,28 @@ func TestBadApproversAndTokensAreRefusedWithTheirCause(t *testing.T) {
 		w.Post("/api/tokens", request).Refused(400, "invalid_request", mention)
 	}
 }
+
+func TestAnApprovalCountsOnlyWhileItsTokenWorks(t *testing.T) {
+	w := newWorld(t)
+	revoke := func(holder h.Client) { w.CLI("token", "revoke", holder.Get("/api/identity").Str("id")).OK() }
+	alone, sam := hold(w.ada, h.Object{"n": 1}), w.approver("sam")
+	approve(sam, alone).OK()
+	revoke(sam)
+	h.Equal(t, "the repeated call's request", hold(w.ada, h.Object{"n": 1}), alone)
+
+	w.require("two", h.Object{"quorum": 2})
+	request, lin := hold(w.ada, nil), w.approver("lin")
+	approve(lin, request).OK()
+	revoke(lin)
+	h.Equal(t, "who is missing", w.Get(requests+request).Int("needs.0.missing"), 2)
+	h.Equal(t, "after a revocation", approve(w.approver("kim"), request).OK().Str("status"), "pending")
+	approve(token(token(w.Client, "admin", "omar"), "approver", "puppet"), request).OK()
+	h.Contains(t, w.CLI("offboard", "omar", "--yes").OK().Stdout, request)
+	h.Equal(t, "the request once a token's issuer has left", hold(w.ada, nil), request)
+
+	brief := h.Parse([]byte(w.CLI("token", "add", "approver", "eve", "--for", "30m", "--json").OK().Stdout))
+	approved := approve(w.As(brief.Str("token")), request).OK()
+	h.Equal(t, "the request's expiry", approved.Str("expiresAt"), brief.Str("expiresAt"))
+	w.CLI("approval", "extend", request).Fails("cannot outlast", "approver eve")
+	w.ada.Call("push", nil).OK()
+}

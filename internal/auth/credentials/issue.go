@@ -51,7 +51,7 @@ type Issued struct {
 	Secret              string `json:"token,omitempty"`
 }
 
-// IssueToken makes a lasting token.
+// IssueToken makes a lasting token. It expires no later than the token that issues it.
 func (s *Service) IssueToken(by *identity.Credential, request TokenRequest) (Issued, error) {
 	company, err := by.Company(request.CompanyID)
 	if err != nil {
@@ -64,6 +64,9 @@ func (s *Service) IssueToken(by *identity.Credential, request TokenRequest) (Iss
 	token.Groups, token.ExpiresAt = identity.GroupsOf(request.Groups...), request.ExpiresAt.UTC()
 	if err := cmp.Or(checkToken(token), checkTerms(request)); err != nil {
 		return Issued{}, err
+	}
+	if end := by.LastsUntil(); !end.IsZero() && (token.ExpiresAt.IsZero() || token.ExpiresAt.After(end)) {
+		token.ExpiresAt = end
 	}
 	return s.issue(by, token)
 }
@@ -192,6 +195,17 @@ func insert(c *identity.Credential, tx *store.Tx, company, hashed string) error 
 func (s *Service) Revoke(
 	ctx context.Context, by *identity.Credential, company string, kind identity.Kind, id string,
 ) (*identity.Credential, error) {
+	c, err := s.Revocable(ctx, by, company, kind, id)
+	if err != nil {
+		return nil, err
+	}
+	return c, s.RevokeWith(by, c, func(*store.Tx) error { return nil })
+}
+
+// Revocable finds a credential that by may end.
+func (s *Service) Revocable(
+	ctx context.Context, by *identity.Credential, company string, kind identity.Kind, id string,
+) (*identity.Credential, error) {
 	if strings.HasPrefix(id, TokenPrefix) {
 		return nil, invalid("that is the %s itself; name it by its id, which its list shows", kind)
 	}
@@ -202,17 +216,22 @@ func (s *Service) Revoke(
 	if c == nil || c.Kind != kind || cmp.Or(company, c.CompanyID) != c.CompanyID || !mayRevoke(by, c) {
 		return nil, refusal.New(refusal.NotFound, "there is no %s %s", kind, strict.Quote(id))
 	}
+	return c, nil
+}
+
+// RevokeWith ends a Revocable credential and, in the same transaction, what rested on it.
+func (s *Service) RevokeWith(by, c *identity.Credential, also func(*store.Tx) error) error {
 	if !c.RevokedAt.IsZero() {
-		return c, nil
+		return nil
 	}
 	c.RevokedAt = time.Now().UTC()
-	return c, s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
+	return s.log.Change(c.CompanyID, func(tx *store.Tx) ([]audit.Event, error) {
 		const revoke = "UPDATE credentials SET revoked_at = $2 " +
 			"WHERE revoked_at = 0 AND (id = $1 OR parent <> '' AND parent = $1)"
-		if err := tx.Exec(revoke, id, c.RevokedAt.UnixMilli()); err != nil {
+		if err := tx.Exec(revoke, c.ID, c.RevokedAt.UnixMilli()); err != nil {
 			return nil, err
 		}
-		if err := NoteRevocation(tx, c.CompanyID); err != nil {
+		if err := cmp.Or(NoteRevocation(tx, c.CompanyID), also(tx)); err != nil {
 			return nil, err
 		}
 		return eventOf(c, "revoked", by), nil

@@ -157,6 +157,14 @@ func NoSuchCompany(id string) error {
 	return refusal.New(refusal.NotFound, message, strict.Quote(id))
 }
 
+// LastsUntil is when the holder's authority ends, or zero. A JWT's expiry ends only a sign-in, which is renewed.
+func (c *Credential) LastsUntil() time.Time {
+	if c.Kind == JWT {
+		return time.Time{}
+	}
+	return c.ExpiresAt
+}
+
 // WasRevoked is in the refusal of a revoked credential, and tells it from one that expired.
 const WasRevoked = "was revoked"
 

@@ -16,6 +16,20 @@ type Vote struct {
 	By           string    `json:"by"`
 	At           time.Time `json:"at"`
 	Note         string    `json:"note,omitempty"`
+	CredentialID string    `json:"credentialId"`
+	// ExpiresAt is that of the token which cast it. The request lasts no longer.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
+// Departed are those whose word counts no more: a person, some credentials, or both.
+type Departed struct {
+	Person        identity.Person
+	CredentialIDs []string
+}
+
+// Cast reports whether a vote is theirs.
+func (d Departed) Cast(vote Vote) bool {
+	return vote.Names.Is(d.Person) || slices.Contains(d.CredentialIDs, vote.CredentialID)
 }
 
 // Rejection is the latest of an earlier request for the same call.
@@ -37,10 +51,21 @@ func (r *Request) Voters() []engine.Voter {
 	return voters
 }
 
-// HasVoteOf reports whether a person has approved. A request of data format 2 has only its resolver.
-func (r *Request) HasVoteOf(person identity.Person) bool {
-	isTheirs := func(vote Vote) bool { return vote.Names.Is(person) }
-	return slices.ContainsFunc(r.Votes, isTheirs) || identity.PersonOfAuthor(r.ResolvedBy).Is(person)
+// HasVoteOf reports whether one of them has approved. A request of data format 2 has only its resolver.
+func (r *Request) HasVoteOf(d Departed) bool {
+	resolver := Vote{CredentialID: r.ResolvedByUserID}
+	resolver.Names = identity.PersonOfAuthor(r.ResolvedBy)
+	return slices.ContainsFunc(r.Votes, d.Cast) || d.Cast(resolver)
+}
+
+// FirstToLapse returns a vote whose token expires before a time, the earliest of several.
+func (r *Request) FirstToLapse(before time.Time) (first *Vote) {
+	for _, vote := range r.Votes {
+		if !vote.ExpiresAt.IsZero() && vote.ExpiresAt.Before(before) {
+			first, before = &vote, vote.ExpiresAt
+		}
+	}
+	return first
 }
 
 // IsOpen reports whether a request is pending, or approved and not used.

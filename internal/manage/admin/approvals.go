@@ -94,6 +94,10 @@ func (s *Approvals) Extend(
 				"the request expires at %s; give an expiresAt or seconds that is later, and within 30 days from now",
 				r.ExpiresAt.Format(time.RFC3339))
 		}
+		if vote := r.FirstToLapse(until); vote != nil {
+			return refusal.New(refusal.Conflict, "the request cannot outlast %s, when the token of %s expires, "+
+				"which has approved it", vote.ExpiresAt.Format(time.RFC3339), vote.By)
+		}
 		r.ExpiresAt = until
 		return nil
 	}

@@ -105,12 +105,12 @@ func (s *Endings) leave(ctx context.Context, in Request, edit *tenants.Edit, e *
 	for _, r := range open {
 		if slices.Contains(l.AgentIDs, r.AgentID) {
 			e.end("action request", r.ID, r.Status+", for "+r.Tool)
-		} else if r.HasVoteOf(l.Person) {
+		} else if r.HasVoteOf(departedWith(l, ending)) {
 			e.end("vote", r.ID, "for "+r.AgentID+" to call "+r.Tool)
 		}
 	}
-	edit.Also(l.Revoke)
 	edit.Also(func(tx *store.Tx) error { return s.closeRequests(tx, in, l) })
+	edit.Also(l.Revoke)
 	if len(l.AgentIDs) == 0 {
 		return nil
 	}
@@ -159,27 +159,29 @@ func (s *Endings) noteRestrictions(ctx context.Context, t *tenants.Tenant, e *En
 	return err
 }
 
-// closeRequests rejects the agents' open requests, and takes the person's votes out of the others.
+func departedWith(l credentials.Leavers, ending []*identity.Credential) approvals.Departed {
+	departed := approvals.Departed{Person: l.Person}
+	for _, c := range ending {
+		departed.CredentialIDs = append(departed.CredentialIDs, c.ID)
+	}
+	return departed
+}
+
+// closeRequests rejects the agents' open requests, and takes out of the others the votes of all that is about to end.
 func (s *Endings) closeRequests(tx *store.Tx, in Request, l credentials.Leavers) error {
-	open, err := approvals.AllOpen(context.Background(), tx, l.CompanyID)
-	if err != nil {
+	ending, credentialsErr := l.Credentials(context.Background(), tx)
+	open, openErr := approvals.AllOpen(context.Background(), tx, l.CompanyID)
+	if err := cmp.Or(credentialsErr, openErr); err != nil {
 		return err
 	}
 	for _, r := range open {
-		switch {
-		case slices.Contains(l.AgentIDs, r.AgentID):
-			err = setStatus(r, approvals.Rejected, in.By, "the agent was removed")
-		case r.HasVoteOf(l.Person):
-			r.Votes = slices.DeleteFunc(r.Votes, func(vote approvals.Vote) bool { return vote.Names.Is(l.Person) })
-			needs, recountErr := in.Company.Recount(r.Needs, r.Voters())
-			r.Reopen(needs)
-			err = recountErr
-		default:
+		if !slices.Contains(l.AgentIDs, r.AgentID) {
 			continue
 		}
+		err := setStatus(r, approvals.Rejected, in.By, "the agent was removed")
 		if err := cmp.Or(err, s.requests.Save(tx, *r)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return withdrawVotes(tx, s.requests, in.Company, departedWith(l, ending))
 }

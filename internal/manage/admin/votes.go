@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/regate/regate/internal/auth/identity"
@@ -9,6 +10,7 @@ import (
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/tenants"
+	"github.com/regate/regate/internal/storage/store"
 	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
 )
@@ -28,13 +30,58 @@ func (s *Approvals) Approve(
 		r.Needs, r.Votes = count.Needs, append(r.Votes, approvals.Vote{
 			Voter: engine.Voter{Names: by.Person(), Groups: count.Groups},
 			By:    by.Author(), At: time.Now().UTC(), Note: resolution.Reason,
+			CredentialID: by.ID, ExpiresAt: by.LastsUntil(),
 		})
+		if lapsing := r.FirstToLapse(r.ExpiresAt); lapsing != nil {
+			r.ExpiresAt = lapsing.ExpiresAt
+		}
 		if !count.IsEnough {
 			return nil
 		}
 		return setStatus(r, approvals.Approved, by, resolution.Reason)
 	}
 	return s.resolve(ctx, by, id, resolution, "tool_gateway.approval_granted", vote)
+}
+
+// RevokeToken ends a token, and takes back its approvals of the calls that have not run.
+func (s *Approvals) RevokeToken(
+	ctx context.Context, by *identity.Credential, companyID, id string,
+) (*identity.Credential, error) {
+	token, err := s.identities.Revocable(ctx, by, companyID, identity.Token, id)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.registry.Current(ctx, token.CompanyID)
+	if err != nil {
+		return nil, err
+	}
+	return token, s.identities.RevokeWith(by, token, func(tx *store.Tx) error {
+		return withdrawVotes(tx, s.requests, t, approvals.Departed{CredentialIDs: []string{id}})
+	})
+}
+
+// withdrawVotes makes each open request that had a vote of the departed pending, with the votes that are left.
+func withdrawVotes(tx *store.Tx, requests *approvals.Store, t *tenants.Tenant, departed approvals.Departed) error {
+	open, err := approvals.AllOpen(context.Background(), tx, t.ID)
+	if err != nil {
+		return err
+	}
+	for _, r := range open {
+		if !r.HasVoteOf(departed) {
+			continue
+		}
+		r.Votes = slices.DeleteFunc(r.Votes, departed.Cast)
+		// If the policy fails, the old tally stands in. Every vote and every call counts again.
+		needs, err := t.Recount(r.Needs, r.Voters())
+		if err != nil {
+			needs = r.Needs
+		}
+		r.Reopen(needs)
+		if err := requests.Save(tx, *r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WhyNot says why a person's approval of a pending request would be refused, or "" if it would count.

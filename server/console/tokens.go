@@ -17,7 +17,7 @@ import (
 var tokenActions = actions{
 	"issue": change(administer, issueToken, ""),
 	"revoke": change(administer, func(v *visit) error {
-		return discard(v.Identities.Revoke(v.ctx, v.Caller, v.Company, identity.Token, v.Get("id")))
+		return discard(v.Approvals.RevokeToken(v.ctx, v.Caller, v.Company, v.Get("id")))
 	}, "The token is revoked."),
 }
 

@@ -62,7 +62,7 @@ func TestAnObservingLimitCountsApart(t *testing.T) {
 	h.Equal(t, "the answers", answers, []int{200, 200, 200, 200, 200, 200, 200, 200, 200, 200})
 	h.Equal(t, "the report", w.counts(""), map[string]string{"trial": "rate_limited 8"})
 	limits := w.admin.Get(h.Company("acme", "/tools/rate-limits")).OK().Each("rateLimits", "name")
-	h.Equal(t, "the limits that are shown", limits, []string{"real"})
+	h.SameSet(t, "the limits that are shown", limits, []string{"trial", "real"})
 	w.ada.Call("status", nil).OK()
 	w.ada.Call("status", nil).Refused(http.StatusTooManyRequests, "rate_limited")
 }

@@ -40,11 +40,11 @@ type RateCounter struct {
 	key string
 }
 
-// RateLimits lists the enforced rate limits. Given an agent, it leaves out the counters that are other agents' alone.
+// RateLimits lists the enabled rate limits. Given an agent, it leaves out the counters that are other agents' alone.
 func (s *Records) RateLimits(ctx context.Context, in Request, agentID string) (limits []RateLimit, err error) {
 	set, windows := in.Company.Tools(), map[int]map[string][]rates.Counter{}
 	for _, policy := range set.AllPolicies() {
-		if policy.PolicyType != company.RateLimit || !policy.Binds() {
+		if policy.PolicyType != company.RateLimit || !*policy.Enabled {
 			continue
 		}
 		terms := policy.Config

@@ -1,10 +1,12 @@
 package docs_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,5 +116,56 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	h.Lacks(t, code, "InvoiceTotal")
 	listing := ada.CallMCP("notes__list_directory", h.Object{"path": filepath.Join(folder, "notes")})
 	h.Contains(t, listing.Text(), `the policy "no-listing" blocks this call`)
+	checkPushRule(t, ada, folder)
 	first.shell.Stop().OK()
+}
+
+func checkPushRule(t *testing.T, agent h.Client, folder string) {
+	t.Helper()
+	held := []string{
+		"git push", "git push origin", "git\tpush\torigin\tmain", "git  push -f origin main", "git push origin +main",
+		"git push origin HEAD", "git push origin HEAD:refs/heads/main", "git push origin fix/a:main", "git push --all",
+		"git push origin fix/a main", "git push origin fix/a --mirror", "git -C . push origin main",
+		"git push origin fix/a && git push", "git push origin fix/a\ngit push", "git \\\n  push origin main",
+		"git push origin $BRANCH", `sh -c "git push"`, "/usr/bin/git 'push' origin ma\\in",
+	}
+	free := []string{"git push origin fix/main-menu", "git push -u origin feature/cart", "git pull origin main"}
+	for i, command := range slices.Concat(held, free) {
+		hook := agent.Command("hook", "claude")
+		hook.Stdin = bytes.NewReader(h.Encode(h.Object{
+			"hook_event_name": "PreToolUse", "session_id": "test", "tool_use_id": fmt.Sprint(i),
+			"cwd": filepath.Join(folder, "shop"), "tool_name": "Bash", "tool_input": h.Object{"command": command},
+		}))
+		if result := hook.Run(t); i < len(held) {
+			result.Fails("needs a person of on-call")
+		} else {
+			result.OK()
+		}
+	}
+}
+
+func TestTheTutorialWritesEachRuleInAtMostThreeCommands(t *testing.T) {
+	sections := regexp.MustCompile(`(?m)^##+ (?:\d+\. )?`).Split(h.Read(t, h.Root("docs", "tutorial.md")), -1)
+	trying := []string{"call", "hook", "approval"} // these only show the rule at work
+	for _, title := range []string{
+		"Let only on-call approve a push to main", "Remember what an agent has read",
+		"Try a rule for a week first", "Give an agent only what it used",
+	} {
+		var writing []string
+		for _, section := range sections {
+			if !strings.HasPrefix(section, title+"\n") {
+				continue
+			}
+			for _, s := range stepsOf(section) {
+				for _, command := range regexp.MustCompile(`\bregate (\w+)`).FindAllStringSubmatch(s.commands, -1) {
+					if !slices.Contains(trying, command[1]) {
+						writing = append(writing, command[0])
+					}
+				}
+			}
+		}
+		if len(writing) == 0 || len(writing) > 3 {
+			t.Errorf("%q takes %d commands: %q", title, len(writing), writing)
+		}
+	}
 }

@@ -19,6 +19,8 @@ import (
 // Custom rules that nobody has vouched for run apart from the policy.
 // Apart is their end, and CompileAsking is the policy's.
 
+var apartSets = append(slices.Clone(customSets), warnSet)
+
 // Apart is custom rules by themselves. They can reach their input and CodeGraph's catalog, and no other data.
 type Apart struct {
 	program *Program
@@ -39,7 +41,7 @@ func CompileApart(ctx context.Context, custom Modules, timeout time.Duration) (*
 		}
 	}
 	var rules []string
-	for _, set := range customSets {
+	for _, set := range apartSets {
 		rules = append(rules, fmt.Sprintf("%v.%s", customPackage, set))
 	}
 	program, err := prepare(ctx, compiler, rules, timeout)
@@ -103,7 +105,7 @@ func CompileAsking(ctx context.Context, ask Ask, reads [][]string, timeout time.
 	}
 	var source strings.Builder
 	source.WriteString("package regate.custom\n")
-	for _, set := range customSets {
+	for _, set := range apartSets {
 		fmt.Fprintf(&source, "%s contains found if some found in %s(%[1]q, input)\n", set, function.Name)
 	}
 	capabilities := *Capabilities()

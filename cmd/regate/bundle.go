@@ -51,7 +51,7 @@ func (a *app) build() *cobra.Command {
 				return errors.New("--key and --revision are required: " +
 					"the private key's file, and a whole number above the last bundle's")
 			}
-			sources, err := bundles.ReadSources(folders, a.config.Limits.MaxBundleBytes)
+			sources, err := a.readSources(folders...)
 			if err != nil {
 				return err
 			}

@@ -79,6 +79,9 @@ func asComment(report *premerge.Report, faults []string) string {
 	for _, test := range failed {
 		out.items(line{1, codeSpan(test.Name) + " in " + codeSpan(test.Location) + ": " + codeSpan(test.Error)})
 	}
+	for _, doubt := range report.Doubts {
+		out.items(line{0, "**warning** " + codeSpan(doubt)})
+	}
 	if report.Rules != nil {
 		out.heading("### Custom rules")
 		out.items(diffLines(review.Diff{Objects: report.Rules}, codeSpan)...)

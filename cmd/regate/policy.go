@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -42,11 +43,23 @@ func trial() *cobra.Command {
 	return c
 }
 
+// readSources also warns of the rules that may never fire.
+func (a *app) readSources(folders ...string) (*bundles.Sources, error) {
+	sources, err := bundles.ReadSources(folders, a.config.Limits.MaxBundleBytes)
+	if err != nil {
+		return nil, err
+	}
+	for _, doubt := range sources.Doubts() {
+		fmt.Fprintln(os.Stderr, "warning:", plain(doubt))
+	}
+	return sources, nil
+}
+
 func (a *app) testPolicy(ctx context.Context, folders []string) error {
 	if len(folders) == 0 {
 		folders = []string{"."}
 	}
-	sources, err := bundles.ReadSources(folders, a.config.Limits.MaxBundleBytes)
+	sources, err := a.readSources(folders...)
 	if err != nil {
 		return err
 	}
@@ -142,7 +155,7 @@ func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, files p
 		request.Bundle, err = bundles.ReadArchive(files.bundle, a.config.Limits.MaxBundleBytes)
 		return err
 	}
-	sources, err := bundles.ReadSources([]string{files.bundle}, a.config.Limits.MaxBundleBytes)
+	sources, err := a.readSources(files.bundle)
 	if err != nil {
 		return err
 	}
@@ -153,11 +166,20 @@ func (a *app) propose(ctx context.Context, request *admin.ReplayRequest, files p
 func printReplay(report review.Report) {
 	say("Replayed %d decisions: %d would change, and of %d the record cannot tell.",
 		report.Replayed, report.Changed, report.CannotTell)
-	if len(report.Groups) == 0 {
-		return
+	if len(report.Groups) > 0 {
+		printShifts(report.Groups)
 	}
+	if len(report.Observed) > 0 {
+		say("\nThe proposed rules that decide nothing would note these calls:\n")
+		table(report.Observed, "", "COMPANY\tAGENT\tTOOL\tRULE\tCALLS\tEXAMPLE\tWHY", func(g *review.Group) []any {
+			return []any{g.CompanyID, g.AgentID, g.Tool, g.Rule, g.Count, g.DecisionIDs[0], g.Message}
+		})
+	}
+}
+
+func printShifts(groups []*review.Group) {
 	say("")
-	table(report.Groups, "", "COMPANY\tAGENT\tTOOL\tWAS\tWOULD BE\tCALLS\tEXAMPLE\tWHY", func(g *review.Group) []any {
+	table(groups, "", "COMPANY\tAGENT\tTOOL\tWAS\tWOULD BE\tCALLS\tEXAMPLE\tWHY", func(g *review.Group) []any {
 		if g.ProjectKey != "" {
 			g.Message = "it would go to the binding " + g.ProjectKey
 		}

@@ -48,6 +48,20 @@ require_approval contains "ask" if data.regate.custom.places.is_dev`)
 	h.Equal(t, "the active revision", w.Get("/api/policy/status").Int("revision"), 0)
 	replay(t, w.Issue("globex", "auditor"), files).Refused(http.StatusNotFound, "not_found")
 
+	warns := h.Write(t, h.Dir(t), rule(`warn contains {"reasonCode": "in_prod"} if input.tool.name == "look"
+warn contains "never" if input.tool.name == "crm__look"`))
+	for _, by := range []h.Client{auditor, w.Client} {
+		noted := by.CLI("policy", "replay", "-c", "acme", "--bundle", warns, "--fail-on-change").OK()
+		h.Contains(t, strings.Join(strings.Fields(noted.Stdout), " "), "0 would change", "ada crm__look in_prod 2")
+		h.Contains(t, noted.Stderr, "rule.rego:4", "listedName")
+	}
+	tools, _ := auditor.Get(h.Company("acme", "/tools/document")).OK().Value.(h.Object)
+	tools["policies"] = h.Object{"cap": h.Object{
+		"policyType": "rate_limit", "mode": "observe", "config": h.Object{"limit": 2, "windowSeconds": 3600},
+	}}
+	observed := auditor.Post("/api/policy/replay", h.Object{"tools": tools}).OK()
+	h.Equal(t, "the calls past an observing limit", observed.Each("observed", "tool"), []string{"crm__peek"})
+
 	// A bundle's documents are proposed as the company's own would be, so they cannot bind a folder of the host.
 	secret := h.Repo(t, h.Files{"main.go": "package main\n"})
 	governance := h.Document(secret, h.Object{"agents": h.Object{"ada": h.Object{"enabled": false}}})

@@ -30,8 +30,10 @@ type Report struct {
 	Compared bool                 `json:"compared"`
 	Widens   bool                 `json:"widens"`
 	// Rules are the custom rules that differ. They hold for every company.
-	Rules     []review.ObjectChange `json:"rules"`
-	Companies []Company             `json:"companies"`
+	Rules []review.ObjectChange `json:"rules"`
+	// Doubts are lint's warnings of the custom rules.
+	Doubts    []string  `json:"doubts"`
+	Companies []Company `json:"companies"`
 }
 
 // Company is what was found in one company's documents.
@@ -50,6 +52,9 @@ func (r *Report) FailedTests() []bundles.TestResult {
 
 // Count is how many findings have a severity.
 func (r *Report) Count(severity string) (count int) {
+	if severity == review.Warning {
+		count = len(r.Doubts)
+	}
 	for _, one := range r.Companies {
 		for _, finding := range one.Findings {
 			if finding.Severity == severity {
@@ -74,6 +79,7 @@ func (r *Report) fill(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	r.Doubts = sources.Doubts()
 	results, err := sources.Test(ctx)
 	if results == nil { // otherwise the results say what failed
 		return err

@@ -59,6 +59,8 @@ type Report struct {
 	Changed    int      `json:"changed"`
 	CannotTell int      `json:"cannotTell"`
 	Groups     []*Group `json:"groups"`
+	// Observed are the calls that a proposed warn rule or observing policy would note. To is its effect.
+	Observed []*Group `json:"observed,omitempty"`
 }
 
 // Shift is one way in which decisions change.
@@ -70,6 +72,8 @@ type Shift struct {
 	To        string `json:"to"`
 	// ProjectKey is set where an allowed call would go to another binding.
 	ProjectKey string `json:"projectKey,omitempty"`
+	// Rule is set in Observed.
+	Rule string `json:"rule,omitempty"`
 }
 
 // Group counts the decisions that shift alike.
@@ -138,15 +142,23 @@ func (r *Replay) Run(ctx context.Context, companies []string, filter audit.Filte
 	if err := work.Wait(); err != nil {
 		return nil, err
 	}
-	r.report.Groups = slices.SortedFunc(maps.Values(r.groups), func(a, b *Group) int {
+	groups := slices.SortedFunc(maps.Values(r.groups), func(a, b *Group) int {
 		return cmp.Or(
 			cmp.Compare(a.CompanyID, b.CompanyID),
 			cmp.Compare(a.AgentID, b.AgentID),
 			cmp.Compare(a.Tool, b.Tool),
 			cmp.Compare(a.From, b.From),
 			cmp.Compare(a.To, b.To),
+			cmp.Compare(a.Rule, b.Rule),
 		)
 	})
+	for _, group := range groups {
+		if group.Rule == "" {
+			r.report.Groups = append(r.report.Groups, group)
+		} else {
+			r.report.Observed = append(r.report.Observed, group)
+		}
+	}
 	return &r.report, nil
 }
 
@@ -187,15 +199,12 @@ func (r *Replay) replay(ctx context.Context, item audit.Item) error {
 		return err
 	}
 	call := recordedCall{Record: record, altered: alteredArguments(record), replayID: r.id}
-	var shift Shift
-	var message string
 	if r.hasProposal() {
 		outcome, _ := OutcomeOf(item) // one that cannot be read names no file
-		shift, message = call.compare(company, outcome.FilesServed)
+		r.count(call.compare(company, outcome.FilesServed), event.Heading)
 	} else {
-		shift, message = call.check(company.proposed)
+		r.count(call.check(company.proposed), event.Heading)
 	}
-	r.count(shift, event.Heading, message)
 	return nil
 }
 
@@ -253,21 +262,31 @@ func OutcomeOf(item audit.Item) (gateway.Outcome, error) {
 	return event.Details, err
 }
 
-func (r *Replay) count(shift Shift, event audit.Heading, message string) {
-	shift.CompanyID, shift.AgentID, shift.Tool = event.CompanyID, event.AgentID, event.Tool
+func (r *Replay) count(found effect, event audit.Heading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.report.Replayed++
+	for _, noted := range found.observed {
+		r.addToGroup(Shift{From: found.From, To: noted.Effect, Rule: noted.Name}, event, noted.Message)
+	}
 	switch {
-	case shift.To == CannotTell:
+	case found.To == CannotTell:
 		r.report.CannotTell++
-	case shift.From != shift.To || shift.ProjectKey != "":
+	case found.From != found.To || found.ProjectKey != "":
 		r.report.Changed++
 	default:
 		return
 	}
+	r.addToGroup(found.Shift, event, found.message)
+}
+
+func (r *Replay) addToGroup(shift Shift, event audit.Heading, message string) {
+	shift.CompanyID, shift.AgentID, shift.Tool = event.CompanyID, event.AgentID, event.Tool
 	if r.groups[shift] == nil && len(r.groups) >= mostGroups {
-		shift = Shift{CompanyID: "…", AgentID: "…", Tool: "…", From: shift.From, To: shift.To}
+		shift.CompanyID, shift.AgentID, shift.Tool, shift.ProjectKey = "…", "…", "…", ""
+		if shift.Rule != "" {
+			shift.Rule = "…"
+		}
 	}
 	group := r.groups[shift]
 	if group == nil {

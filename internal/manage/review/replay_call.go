@@ -1,6 +1,8 @@
 package review
 
 import (
+	"slices"
+
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/engine"
@@ -28,23 +30,37 @@ type trial struct {
 	verdict engine.Verdict
 }
 
+// effect is what a replay finds of one call.
+type effect struct {
+	Shift
+	message string
+	// observed is what only the proposal's rules that decide nothing would note.
+	observed []engine.Observation
+}
+
 // check decides the call with the facts and the rules of its day.
-func (c recordedCall) check(past *tenants.Tenant) (Shift, string) {
+func (c recordedCall) check(past *tenants.Tenant) effect {
 	again := c.decide(past, nil, false)
 	if c.altered.unsureRules(again) != nil {
-		return Shift{From: c.ReasonCode, To: CannotTell}, needsAlteredArgument
+		return effect{Shift: Shift{From: c.ReasonCode, To: CannotTell}, message: needsAlteredArgument}
 	}
-	return Shift{From: c.ReasonCode, To: again.verdict.ReasonCode}, again.verdict.Message
+	return effect{Shift: Shift{From: c.ReasonCode, To: again.verdict.ReasonCode}, message: again.verdict.Message}
 }
 
 // compare decides the call as if it were made today, at its own time of day, with and without the proposal.
-func (c recordedCall) compare(company pair, filesServed []string) (Shift, string) {
+func (c recordedCall) compare(company pair, filesServed []string) effect {
 	today := c.decide(company.today, company.today, true)
 	looksAtDisk := !c.lostItsCheckout(today)
 	if !looksAtDisk {
 		today = c.decide(company.today, company.today, false)
 	}
 	proposed := c.decide(company.proposed, company.today, looksAtDisk)
+	shift, message := c.shiftBetween(company, today, proposed, filesServed)
+	isNotedToday := func(o engine.Observation) bool { return slices.Contains(today.verdict.Observed, o) }
+	return effect{shift, message, slices.DeleteFunc(slices.Clone(proposed.verdict.Observed), isNotedToday)}
+}
+
+func (c recordedCall) shiftBetween(company pair, today, proposed trial, filesServed []string) (Shift, string) {
 	shift := Shift{From: today.verdict.ReasonCode, To: proposed.verdict.ReasonCode}
 	if today.facts.Entry != nil && proposed.facts.Entry == nil && hasUnreadCatalog(company) {
 		shift.To = CannotTell

@@ -30,7 +30,7 @@ func newMemory(t *tenants.Tenant) *memory {
 // longestWindow is 0 for a company without a rate limit.
 func longestWindow(t *tenants.Tenant) (longest time.Duration) {
 	for _, policy := range t.Tools().Policies {
-		if policy.PolicyType == company.RateLimit && policy.Binds() {
+		if policy.PolicyType == company.RateLimit && *policy.Enabled {
 			longest = max(longest, time.Duration(policy.Config.WindowSeconds)*time.Second)
 		}
 	}

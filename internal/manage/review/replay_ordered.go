@@ -92,14 +92,14 @@ func (s *simulation) decide(item audit.Item) error {
 	call := recordedCall{Record: event.Record, altered: alteredArguments(event.Record), replayID: s.id}
 	call.memories = s.memories
 	outcome, _ := OutcomeOf(item) // one that cannot be read names no file
-	shift, message := call.compare(s.company, outcome.FilesServed)
+	found := call.compare(s.company, outcome.FilesServed)
 	if event.Action != audit.Decided {
 		for _, m := range s.memories {
 			m.run(call, event)
 		}
 	}
 	if hasBegun && s.asked.IsAbout(event.Heading) {
-		s.count(shift, event.Heading, message)
+		s.count(found, event.Heading)
 	}
 	return nil
 }

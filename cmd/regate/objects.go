@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/policy/company"
@@ -83,13 +86,39 @@ func (s session) printWarnings(ctx context.Context, id string) {
 	}
 }
 
-// keys shows connections by their keys, where the API has their ids.
-func (s session) keys(ctx context.Context) *strings.Replacer {
+// names shows connections, applications and catalog entries by name, where the API has their ids.
+// It reads the last two kinds only if the objects that are to be shown select one. What cannot be read keeps its id.
+func (s session) names(ctx context.Context, shown any) *strings.Replacer {
+	encoded, _ := json.Marshal(shown) // it was decoded from JSON
 	var pairs []string
-	// If the connections cannot be read, their ids are shown.
-	all, _ := allConnections.list(ctx, s)
-	for _, c := range all {
+	if bytes.Contains(encoded, []byte(`"catalog`)) {
+		for id, name := range s.entryNames(ctx) {
+			pairs = append(pairs, id, name)
+		}
+	}
+	if bytes.Contains(encoded, []byte(`"application`)) {
+		applications, _ := allApplications.list(ctx, s)
+		for _, application := range applications {
+			pairs = append(pairs, application.ID, application.Name)
+		}
+	}
+	connections, _ := allConnections.list(ctx, s)
+	for _, c := range connections {
 		pairs = append(pairs, c.ID, c.Key)
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// entryNames has, by id, each catalog entry's name as a tools document writes it.
+func (s session) entryNames(ctx context.Context) map[string]string {
+	names := map[string]string{}
+	connections, _ := allConnections.list(ctx, s)
+	for _, c := range connections {
+		var catalog admin.Catalog
+		_ = s.Get(ctx, connectionPath(c, "/catalog"), &catalog)
+		for _, entry := range catalog.Entries {
+			names[entry.ID] = c.Key + "/" + entry.QualifiedName()
+		}
+	}
+	return names
 }

@@ -52,7 +52,7 @@ func (a *app) profile() *cobra.Command {
 
 func (a *app) setProfile() *cobra.Command {
 	var includes, excludes []string
-	var everything bool
+	var everything, onlyNarrows bool
 	store := func(ctx context.Context, s session, args []string) error {
 		included, err := s.entries(ctx, "include", includes)
 		if err != nil {
@@ -78,6 +78,9 @@ func (a *app) setProfile() *cobra.Command {
 		if everything {
 			body["defaultAction"] = "allow"
 		}
+		if onlyNarrows { // without the flag it stays as it is, so that new entries never turn a limit into a grant
+			body["onlyNarrows"] = true
+		}
 		return act(ctx, s, method, route, body, s.profilePrinter(ctx))
 	}
 	const short = "Create a profile, or replace its entries. " +
@@ -89,6 +92,7 @@ func (a *app) setProfile() *cobra.Command {
 	c.Flags().StringArrayVar(&includes, "include", nil, "include the tools that this `selector` picks")
 	c.Flags().StringArrayVar(&excludes, "exclude", nil, "exclude the tools that this `selector` picks")
 	c.Flags().BoolVar(&everything, "include-all", false, "include every tool that is not excluded")
+	c.Flags().BoolVar(&onlyNarrows, "only-narrows", false, "give nothing, and take away what it does not include")
 	return c
 }
 
@@ -141,7 +145,7 @@ func parseSelector(text string) (entry company.ProfileEntry, err error) {
 	return entry, nil
 }
 
-// idOf lets people name a connection or an application, where the API takes its id.
+// idOf lets people name a connection, an application or a catalog entry, where the API takes its id.
 func (s session) idOf(ctx context.Context, kind, name string) (string, error) {
 	switch {
 	case name == company.CodeGraph:
@@ -154,13 +158,19 @@ func (s session) idOf(ctx context.Context, kind, name string) (string, error) {
 	case kind == "application":
 		found, err := allApplications.find(ctx, s, name)
 		return found.ID, err
+	case kind == "catalog_entry":
+		for id, known := range s.entryNames(ctx) {
+			if known == name {
+				return id, nil
+			}
+		}
 	}
 	return name, nil
 }
 
 func (s session) profilePrinter(ctx context.Context) func(admin.WarnedProfile) {
 	return func(p admin.WarnedProfile) {
-		printProfiles(s.keys(ctx), p.Profile)
+		printProfiles(s.names(ctx, p), p.Profile)
 		s.printWarnings(ctx, p.ID)
 	}
 }
@@ -181,6 +191,9 @@ func printProfiles(keys *strings.Replacer, all ...company.Profile) {
 			}
 			selectors[entry.Effect] = append(selectors[entry.Effect], selector)
 		}
+		if p.OnlyNarrows {
+			p.ProfileKey += " (only narrows)"
+		}
 		for _, binding := range p.Bindings {
 			targets = append(targets, strings.TrimSpace(binding.TargetType+" "+binding.TargetID))
 		}
@@ -191,7 +204,7 @@ func printProfiles(keys *strings.Replacer, all ...company.Profile) {
 
 func listProfiles(ctx context.Context, s session, _ []string) error {
 	return get(ctx, s, s.path("/tools/profiles"), func(found map[string][]company.Profile) {
-		printProfiles(s.keys(ctx), found["profiles"]...)
+		printProfiles(s.names(ctx, found), found["profiles"]...)
 	})
 }
 

@@ -39,7 +39,7 @@ func (a *app) suggestProfile() *cobra.Command {
 	c.Flags().StringVarP(&agent, "agent", "a", "", "whose calls")
 	c.Flags().Var(&since, "since", "from this time, date or age (2h, 7d) on (default: the whole log)")
 	c.Flags().Var(&until, "until", "up to this time, date or age")
-	c.Flags().BoolVar(&apply, "apply", false, "store the profile, and bind it to the agent in place of its others")
+	c.Flags().BoolVar(&apply, "apply", false, "store the profile, and bind it to the agent")
 	return c
 }
 
@@ -63,9 +63,6 @@ func printSuggestion(s review.Suggestion) {
 	document, _ := json.Marshal(company.Tools{Profiles: map[string]company.ProfileSpec{s.ProfileKey: s.Profile}})
 	text, _ := admin.AsYAML(document) // it was decoded from JSON, and names hold no control character
 	fmt.Println(plainLines(text))
-	if len(s.Replaces) > 0 {
-		say("It takes the place of %s on %s.", cell(s.Replaces), s.AgentID)
-	}
 	printDiff(s.Diff)
 	say("Nothing was changed. --apply stores and binds it.")
 }
@@ -74,8 +71,5 @@ func printNarrowed(s review.Suggestion) {
 	printUsage(s)
 	say("")
 	printDiff(s.Diff)
-	if len(s.Replaces) > 0 {
-		say("Took %s off %s.", cell(s.Replaces), s.AgentID)
-	}
 	say("Bound the profile %s to %s.", s.ProfileKey, s.AgentID)
 }

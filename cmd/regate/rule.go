@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -197,7 +198,7 @@ func readFields(words []string, into any) error {
 
 func (s session) rulePrinter(ctx context.Context) func(company.Policy) {
 	return func(p company.Policy) {
-		printRules(s.keys(ctx), p)
+		printRules(s.names(ctx, p), p)
 		if p.PolicyType == company.Label && !p.Binds() { // other policies may now wait for its label in vain
 			p.ID = ""
 		}
@@ -211,7 +212,12 @@ func printRules(keys *strings.Replacer, all ...company.Policy) {
 		for dimension, values := range company.InOrder(p.Selectors.ByDimension()) {
 			selectors = append(selectors, dimension+"="+keys.Replace(strings.Join(values, "|")))
 		}
+		conditions := brief(p.Conditions)
 		if rule := p.Config.TrustRule; rule != nil {
+			if rule.ArgumentsHash != "" {
+				exactly := "exactly the arguments of " + cmp.Or(rule.SourceActionRequestID, rule.ArgumentsHash)
+				conditions = strings.TrimSpace(conditions + " " + exactly)
+			}
 			p.Config.TrustRule = &company.TrustRule{
 				ApprovalThreshold: rule.ApprovalThreshold,
 				ExpiresAt:         rule.ExpiresAt,
@@ -221,7 +227,7 @@ func printRules(keys *strings.Replacer, all ...company.Policy) {
 		if p.Observes() {
 			p.PolicyType += " (observe)"
 		}
-		return []any{p.Name, p.PolicyType, *p.Enabled, selectors, brief(p.Conditions), brief(p.Config)}
+		return []any{p.Name, p.PolicyType, *p.Enabled, selectors, conditions, brief(p.Config)}
 	}
 	table(all, "No policy yet. Add one with `regate rule add`.", "NAME\tTYPE\tENABLED\tFOR\tIF\tTERMS", row)
 }
@@ -234,6 +240,6 @@ func brief(object any) string {
 
 func listRules(ctx context.Context, s session, _ []string) error {
 	return get(ctx, s, s.path("/tools/policies"), func(found map[string][]company.Policy) {
-		printRules(s.keys(ctx), found["policies"]...)
+		printRules(s.names(ctx, found), found["policies"]...)
 	})
 }

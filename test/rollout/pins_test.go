@@ -155,8 +155,8 @@ func TestOnlyTheDocumentReviewsAPinnedCatalogAndAnAdminCanStillDisable(t *testin
 	}
 	run(p.Client, "catalog disable crm put")
 	p.push(files)
-	ada.Call("look", nil).Refused(http.StatusForbidden, "quarantined_catalog_entry")
-	ada.Call("put", nil).Refused(http.StatusForbidden, "disabled_catalog_entry")
+	ada.Call("look", nil).Refused(http.StatusForbidden, "quarantined_catalog_entry", "by pinning it")
+	ada.Call("put", nil).Refused(http.StatusForbidden, "disabled_catalog_entry", "catalog review")
 
 	files[toolsFile] = disabling("wipe", strings.Replace(files[toolsFile], "Does look", "Changed", 1))
 	p.push(files)

@@ -86,9 +86,14 @@ func TestASuggestedProfileAllowsExactlyTheToolsThatWereUsed(t *testing.T) {
 		}
 		h.Equal(t, "its decisions, with the approvals that it needed", decisions("ada"), wanted)
 		h.Equal(t, "another agent's decisions", decisions("bob"), bobHad)
-		seen["a replaced profile"] = seen["a replaced profile"] || len(applied.List("replaces")) > 0
+
+		// Once nothing else gives it tools, the suggestion gives none.
+		stored, _ := s.Get(h.Company(id, "/tools/document")).OK().Value.(h.Object)
+		stored["profiles"] = h.Object{"used-by-ada": applied.At("profile").Value}
+		s.Put(h.Company(id, "/tools/document"), stored).OK()
+		h.Equal(t, "its tools under the suggestion alone", len(ada.Tools()), 0)
 	})
-	h.Equal(t, "the kinds of case", seen, map[string]bool{"an approved call": true, "a replaced profile": true})
+	h.Equal(t, "the kinds of case", seen, map[string]bool{"an approved call": true})
 }
 
 func TestSuggestNarrowsCodeGraphTooAndGivesNothingBack(t *testing.T) {
@@ -121,16 +126,31 @@ func TestSuggestNarrowsCodeGraphTooAndGivesNothingBack(t *testing.T) {
 	admin.CLI("profile", "suggest").Fails("--agent")
 }
 
-func TestASuggestionThatWouldWidenIsNotApplied(t *testing.T) {
+func TestASuggestionGivesNothingOutsideTheScopeThatGaveTheTools(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	admin := w.acme()
+	admin, ada, bob := w.acme(), w.Agent("acme", "ada"), w.Agent("acme", "bob")
+	staff := func(members ...string) {
+		w.Govern("acme", h.Object{"enabled": true, "groups": h.Object{"staff": h.Object{"members": members}}}).OK()
+	}
+	staff("bob")
 	admin.Profile("acme", "web", "project", "web")
+	admin.Profile("acme", "staff", "group", "staff")
 	inProject, _ := admin.Session(h.Object{"companyId": "acme", "agentId": "ada", "projectId": "web"})
 	inProject.Call("look", nil).OK()
-	h.Contains(t, run(admin, "profile suggest --agent ada"), "+ gains tools crm__look")
-	admin.CLI("profile", "suggest", "--agent", "ada", "--apply").Fails("would also give")
-	h.Equal(t, "its tools in no project", len(w.Agent("acme", "ada").Tools()), 0)
+	bob.Call("look", nil).OK()
+	h.Lacks(t, run(admin, "profile suggest --agent ada --apply")+run(admin, "profile suggest --agent bob --apply"), "+")
+	h.Contains(t, run(admin, "profile list"), "used-by-bob (only narrows)", "catalog_entry=crm/look")
+	h.Equal(t, "its tools in the project", inProject.Tools(), []string{"crm__look"})
+	h.Equal(t, "its tools in no project", len(ada.Tools()), 0)
+	bob.Call("look", nil).OK()
+	staff("cy")
+	bob.Call("look", nil).Refused(http.StatusForbidden, "deny_default", "only narrow")
+
+	run(admin, "profile set used-by-bob --include catalog_entry=crm/peek")
+	h.Equal(t, "its tools after an edit", len(bob.Tools()), 0)
+	run(admin, "profile bind web agent bob")
+	h.Equal(t, "its tools beside another profile of its own", bob.Tools(), []string{"crm__peek"})
 }
 
 func TestLimitsShowsWhatCallsWillFind(t *testing.T) {

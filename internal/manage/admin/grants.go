@@ -199,11 +199,11 @@ func bindsAny(isMeant func(agentID string) bool) func(company.ProfileBinding) bo
 	return func(b company.ProfileBinding) bool { return b.TargetType == "agent" && isMeant(b.TargetID) }
 }
 
-// unbind copies only the profiles that it changes.
+// unbind copies only the profiles that it changes. One that only narrows stays bound.
 func unbind(profiles map[string]*company.Profile, isMeant func(agentID string) bool) map[string]*company.Profile {
 	next := maps.Clone(profiles)
 	for id, p := range profiles {
-		if slices.ContainsFunc(p.Bindings, bindsAny(isMeant)) {
+		if !p.OnlyNarrows && slices.ContainsFunc(p.Bindings, bindsAny(isMeant)) {
 			changed := *p
 			changed.Meta, changed.Bindings = p.Touched(), slices.DeleteFunc(slices.Clone(p.Bindings), bindsAny(isMeant))
 			next[id] = &changed

@@ -39,7 +39,7 @@ func (s *Previews) Usage(ctx context.Context, in Request, request UsageRequest) 
 	return usage, cmp.Or(agentErr, toolsErr, archiveErr)
 }
 
-// Narrow stores the profile that a usage suggests, and binds it to the agent in place of the agent's others.
+// Narrow stores the profile that a usage suggests, and binds it to the agent.
 func (s *Rules) Narrow(ctx context.Context, in Request, usage review.Usage) (suggestion *review.Suggestion, err error) {
 	agent := strict.Quote(usage.Agent.AgentID)
 	if len(usage.Tools) == 0 {
@@ -49,11 +49,6 @@ func (s *Rules) Narrow(ctx context.Context, in Request, usage review.Usage) (sug
 	_, err = s.declare(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) (err error) {
 		if suggestion, err = review.Suggest(ctx, t, usage); err != nil {
 			return err
-		}
-		if suggestion.Diff.Widens {
-			return refusal.New(refusal.Conflict, "a profile that is bound to %s would also give its tools where "+
-				"no profile applies to it today, as the suggestion's diff shows; if that is meant, "+
-				"store the profile with `regate tools apply`", agent)
 		}
 		reconcile(edit, &Applied{}, company.Profiles, t.Tools().Profiles, suggestion.Profiles)
 		return nil

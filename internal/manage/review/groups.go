@@ -75,7 +75,7 @@ func groupProfiles(t *tenants.Tenant) map[string]string {
 	for _, profile := range company.Oldest(t.Tools().Profiles) {
 		for _, binding := range profile.Bindings {
 			if binding.TargetType == "group" {
-				profiles[binding.TargetID] += encode([]any{profile.DefaultAction, profile.Entries})
+				profiles[binding.TargetID] += encode([]any{profile.DefaultAction, profile.OnlyNarrows, profile.Entries})
 			}
 		}
 	}

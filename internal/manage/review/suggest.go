@@ -43,9 +43,7 @@ type Suggestion struct {
 	// Profile is as a tools document has it, under ProfileKey.
 	ProfileKey string              `json:"profileKey"`
 	Profile    company.ProfileSpec `json:"profile"`
-	// Replaces has the keys of the profiles that must be taken off the agent, because one scope's includes add up.
-	Replaces []string `json:"replaces"`
-	Diff     Diff     `json:"diff"`
+	Diff       Diff                `json:"diff"`
 
 	// Profiles are all of the company's, by id, as they would be stored.
 	Profiles map[string]*company.Profile `json:"-"`
@@ -58,7 +56,7 @@ type Use struct {
 	LastAt time.Time `json:"lastAt"`
 }
 
-// Suggest narrows an agent to what it used, and leaves each approval that it needs today.
+// Suggest narrows an agent to what it used. Its other profiles still say what it is given, and what needs approval.
 func Suggest(ctx context.Context, t *tenants.Tenant, usage Usage) (*Suggestion, error) {
 	own := t.Unbundled()
 	stored := own.Stored
@@ -73,7 +71,7 @@ func Suggest(ctx context.Context, t *tenants.Tenant, usage Usage) (*Suggestion, 
 	s := &Suggestion{AgentID: usage.Agent.AgentID, ArchivedUntil: usage.ArchivedUntil}
 	s.sortTools(usage, has)
 	profile := s.placeProfile(today)
-	profile.Entries = withoutRepeats(append(s.entries(today, has), profile.Entries...))
+	profile.Entries = withoutRepeats(append(s.entries(today), profile.Entries...))
 	var found company.Problems
 	if profile.Check(&found, today.Tools()); len(found) > 0 {
 		return nil, found.Refusal()
@@ -87,7 +85,7 @@ func Suggest(ctx context.Context, t *tenants.Tenant, usage Usage) (*Suggestion, 
 	return s, err
 }
 
-// toolsAnywhere has each tool that an agent has in any context, with whether it runs unattended in one.
+// toolsAnywhere has each tool that an agent has in any context.
 func toolsAnywhere(t *tenants.Tenant, agent identity.Actor, contexts []runContext) (map[string]bool, error) {
 	has, isOn, stop := map[string]bool{}, false, ""
 	for _, where := range contexts {
@@ -102,8 +100,7 @@ func toolsAnywhere(t *tenants.Tenant, agent identity.Actor, contexts []runContex
 		}
 		isOn = true
 		for _, name := range slices.Concat(standing.EffectiveTools, standing.Upstream.Tools) {
-			_, isUnattended := slices.BinarySearch(standing.Upstream.Unattended, name)
-			has[name] = has[name] || isUnattended
+			has[name] = true
 		}
 	}
 	if !isOn {
@@ -115,7 +112,7 @@ func toolsAnywhere(t *tenants.Tenant, agent identity.Actor, contexts []runContex
 func (s *Suggestion) sortTools(usage Usage, has map[string]bool) {
 	for name, tally := range company.InOrder(usage.Tools) {
 		s.Calls += tally.Count
-		if _, hasIt := has[name]; hasIt {
+		if has[name] {
 			s.Used = append(s.Used, Use{name, tally.Count, tally.LastAt})
 		} else if !company.IsAgentTool(name) {
 			s.Lost = append(s.Lost, name)
@@ -129,12 +126,11 @@ func (s *Suggestion) sortTools(usage Usage, has map[string]bool) {
 }
 
 // entries include what was used. CodeGraph's tools need no profile, so the unused ones are excluded instead.
-func (s *Suggestion) entries(t *tenants.Tenant, unattended map[string]bool) (entries []company.ProfileEntry) {
+func (s *Suggestion) entries(t *tenants.Tenant) (entries []company.ProfileEntry) {
 	for _, use := range s.Used {
 		if tool := t.Listed(use.Tool); tool.ConnectionID != company.CodeGraph {
 			entries = append(entries, company.ProfileEntry{
 				SelectorType: "catalog_entry", SelectorValue: tool.ID, Effect: company.Include,
-				KeepsApproval: !unattended[use.Tool],
 			})
 		}
 	}
@@ -148,10 +144,10 @@ func (s *Suggestion) entries(t *tenants.Tenant, unattended map[string]bool) (ent
 	return entries
 }
 
-// placeProfile makes the one profile that is bound to the agent. It has the excludes of those whose place it takes.
+// placeProfile makes the agent's profile. If that takes the place of an earlier suggestion, it has that one's excludes.
 func (s *Suggestion) placeProfile(t *tenants.Tenant) *company.Profile {
-	toAgent := company.ProfileBinding{TargetType: "agent", TargetID: s.AgentID}
-	isToAgent := func(b company.ProfileBinding) bool { return b.TargetType == "agent" && b.TargetID == s.AgentID }
+	toAgent := []company.ProfileBinding{{TargetType: "agent", TargetID: s.AgentID}}
+	isInclude := func(entry company.ProfileEntry) bool { return entry.Effect == company.Include }
 	profile := &company.Profile{Meta: company.NewMeta(t.ID)}
 	base := "used-by-" + s.AgentID
 	base = strings.TrimSpace(strings.ToValidUTF8(base[:min(len(base), longestKey)], ""))
@@ -159,28 +155,14 @@ func (s *Suggestion) placeProfile(t *tenants.Tenant) *company.Profile {
 		switch old := company.Find(t.Tools().Profiles, func(p *company.Profile) bool { return p.ProfileKey == key }); {
 		case old == nil:
 			profile.ProfileKey = key
-		case len(old.Bindings) == 1 && isToAgent(old.Bindings[0]): // an earlier suggestion
+		case old.OnlyNarrows && slices.Equal(old.Bindings, toAgent):
 			profile.Meta, profile.ProfileKey = old.Touched(), key
 			profile.Name, profile.Description, profile.Metadata = old.Name, old.Description, old.Metadata
+			profile.Entries = slices.DeleteFunc(slices.Clone(old.Entries), isInclude)
 		}
 	}
-	profile.Bindings = []company.ProfileBinding{toAgent}
+	profile.OnlyNarrows, profile.Bindings = true, toAgent
 	s.Profiles = maps.Collect(maps.All(t.Tools().Profiles))
-	for _, old := range company.Oldest(t.Tools().Profiles) {
-		if !slices.ContainsFunc(old.Bindings, isToAgent) {
-			continue
-		}
-		for _, entry := range old.Entries {
-			if entry.Effect == company.Exclude {
-				profile.Entries = append(profile.Entries, entry)
-			}
-		}
-		if old.ID != profile.ID {
-			unbound := &company.Profile{Meta: old.Touched(), ProfileSpec: old.ProfileSpec}
-			unbound.Bindings = slices.DeleteFunc(slices.Clone(old.Bindings), isToAgent)
-			s.Profiles[old.ID], s.Replaces = unbound, append(s.Replaces, old.ProfileKey)
-		}
-	}
 	s.Profiles[profile.ID] = profile
 	return profile
 }

@@ -59,11 +59,14 @@ type indexedEntry struct {
 	Risk          Risk   `json:"risk"`
 	Status        string `json:"status"`
 	Hash          string `json:"hash"`
+	// Pinned means that the tools document decides its status, and no admin's review.
+	Pinned bool `json:"pinned,omitzero"`
 }
 
 type indexedProfile struct {
 	Key           string         `json:"key"`
 	DefaultAction string         `json:"defaultAction"`
+	OnlyNarrows   bool           `json:"onlyNarrows,omitzero"`
 	Entries       []ProfileEntry `json:"entries"`
 }
 
@@ -121,14 +124,14 @@ func (s *Toolset) Index() *Index {
 		}
 	}
 	for _, entry := range s.Listed() {
-		index.addEntry(entry, s.Connections[entry.ConnectionID])
+		index.addEntry(entry, s.Connections[entry.ConnectionID], s.Pinned[entry.ConnectionID] != nil)
 	}
 	index.addProfiles(s)
 	index.addPolicies(s.AllPolicies())
 	return index
 }
 
-func (index *Index) addEntry(e *Entry, c *Connection) {
+func (index *Index) addEntry(e *Entry, c *Connection, hasPins bool) {
 	application := e.ConnectionID // a built-in connection is its own application
 	if c != nil {
 		application = c.ApplicationID
@@ -142,6 +145,7 @@ func (index *Index) addEntry(e *Entry, c *Connection) {
 		Risk:          e.RiskLevel,
 		Status:        e.Status,
 		Hash:          e.DefinitionHash,
+		Pinned:        hasPins && !e.Withheld,
 	}
 	for selector, value := range map[string]string{
 		"application":   application,
@@ -161,7 +165,9 @@ func (index *Index) addProfiles(s *Toolset) {
 	}
 	var all []bound
 	for _, p := range Oldest(s.Profiles) {
-		index.Profiles[p.ID] = indexedProfile{Key: p.ProfileKey, DefaultAction: p.DefaultAction, Entries: p.Entries}
+		index.Profiles[p.ID] = indexedProfile{
+			Key: p.ProfileKey, DefaultAction: p.DefaultAction, OnlyNarrows: p.OnlyNarrows, Entries: p.Entries,
+		}
 		for _, binding := range p.Bindings {
 			all = append(all, bound{binding, p.ID})
 		}

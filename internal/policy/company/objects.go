@@ -193,11 +193,13 @@ type ProfileSpec struct {
 	Name        string `json:"name,omitempty"`
 	Description string `json:"description,omitempty"`
 	// Status can only be active: a profile that was switched off would stop limiting its scope.
-	Status        string           `json:"status,omitempty"`
-	Metadata      jsontext.Value   `json:"metadata,omitzero"`
-	DefaultAction string           `json:"defaultAction,omitempty"`
-	Entries       []ProfileEntry   `json:"entries"`
-	Bindings      []ProfileBinding `json:"bindings"`
+	Status        string         `json:"status,omitempty"`
+	Metadata      jsontext.Value `json:"metadata,omitzero"`
+	DefaultAction string         `json:"defaultAction,omitempty"`
+	// OnlyNarrows makes it give nothing: its targets keep those of their tools that it includes.
+	OnlyNarrows bool             `json:"onlyNarrows,omitzero"`
+	Entries     []ProfileEntry   `json:"entries"`
+	Bindings    []ProfileBinding `json:"bindings"`
 }
 
 // The effects of a profile's entry.

@@ -15,8 +15,16 @@ import data.regate.stdio
 import data.regate.tenant
 
 # METADATA
-# description: The scopes that have profiles, broad to narrow. Groups that add up are one.
-bound := scopes.joined(_bound_apart, "name", "profileIds")
+# description: The scopes whose profiles give tools, broad to narrow. Groups that add up are one.
+giving := scopes.joined(_giving_apart, "name", "profileIds")
+
+# METADATA
+# description: All that must include a tool. A profile that only narrows is a scope by itself.
+bound := array.concat(giving, [{"name": scope.name, "profileIds": [id]} |
+	some scope in _bound_apart
+	some id in scope.profileIds
+	_index.profiles[id].onlyNarrows
+])
 
 # METADATA
 # description: All that `given` depends on, so regate remembers it once for the actors who share these.
@@ -42,7 +50,7 @@ excludes := [{"scope": scope.name, "profile": _index.profiles[id].key, "tools": 
 # scope: document
 default visible := set()
 
-visible := (_offered & intersection({included(ids) | some ids in bound_ids})) - _excluded if bound_ids != []
+visible := (_offered & intersection({included(ids) | some ids in bound_ids})) - _excluded if _giving_ids != []
 
 # METADATA
 # description: The visible tools that need no approval of their own, because they read or every scope names them.
@@ -62,6 +70,14 @@ _bound_apart := [{"name": name, "profileIds": ids} |
 	some [kind, id, name] in _targets
 	ids := _index.bound[kind][id]
 ]
+
+_giving_apart := [{"name": scope.name, "profileIds": ids} |
+	some scope in _bound_apart
+	ids := [id | some id in scope.profileIds; not _index.profiles[id].onlyNarrows]
+	ids != []
+]
+
+_giving_ids := [ids | some ids in bound_ids; not _index.profiles[ids[0]].onlyNarrows]
 
 _targets := array.flatten([
 	[["company", "", "company"]],
@@ -95,7 +111,7 @@ _entries(profile_ids, effect) := [entry |
 ]
 
 _named_everywhere := intersection({named |
-	some ids in bound_ids
+	some ids in _giving_ids
 	named := union({_selected(entry) | some entry in _entries(ids, "include"); _names_its_tools(entry)})
 })
 

@@ -62,15 +62,12 @@ _lacking.stdio contains _refusal("stdio_not_allowed", "instance_defaults", "stdi
 
 _lacking.quarantined contains _refusal("quarantined_catalog_entry", "connection", _entry_rule, message) if {
 	entry.status == "quarantined"
-	message := sprintf("%s is quarantined until an admin reviews it with `regate catalog review`", [input.tool.listedName])
+	message := sprintf("%s is quarantined until an admin reviews it %s", [input.tool.listedName, _way_to_review])
 }
 
 _lacking.disabled contains _refusal("disabled_catalog_entry", "connection", _entry_rule, message) if {
 	entry.status != "active"
-	message := sprintf(
-		"%s is disabled in the catalog; an admin can enable it with `regate catalog review`",
-		[input.tool.listedName],
-	)
+	message := sprintf("%s is disabled in the catalog; an admin can enable it %s", [input.tool.listedName, _way_to_review])
 }
 
 _lacking.unbound contains _refusal("deny_default", "profile:company", "profiles", message) if {
@@ -78,7 +75,17 @@ _lacking.unbound contains _refusal("deny_default", "profile:company", "profiles"
 	message := sprintf("this agent has no profile; an admin can bind one that includes %s", [input.tool.listedName])
 }
 
+_lacking.unbound contains _refusal("deny_default", "profile:company", "profiles", message) if {
+	profiles.bound != []
+	profiles.giving == []
+	message := sprintf("this agent's profiles only narrow; an admin can bind one that gives %s", [input.tool.listedName])
+}
+
 _lacking.profile contains [step | some step in _profile_steps; step.reasonCode][0]
+
+default _way_to_review := "with `regate catalog review`"
+
+_way_to_review := "by pinning it as active in the tools document; see `regate catalog list`" if entry.pinned
 
 _connection := _index.connections[entry.connectionId]
 

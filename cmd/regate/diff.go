@@ -108,6 +108,9 @@ func diffLines(diff review.Diff, quote func(string) string) (lines []line) {
 		}
 		text := fmt.Sprintf("The %s %s is %s, which %s.", object.Kind, quote(object.Name), object.Change, effect)
 		lines = append(lines, line{0, text})
+		for _, field := range object.Fields {
+			lines = append(lines, line{1, quote(field)})
+		}
 	}
 	for _, change := range diff.Changes {
 		agents := describeAll(change.Agents, "any unlisted agent", quote)

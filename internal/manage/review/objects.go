@@ -1,8 +1,14 @@
 package review
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/regate/regate/internal/policy/company"
 )
@@ -14,7 +20,14 @@ type ObjectChange struct {
 	Change string `json:"change"`
 	// Widens is set unless the change can only take away.
 	Widens bool `json:"widens"`
+	// Fields say what differs in one that is changed, as in "config.quorum: 2 to 1".
+	Fields []string `json:"fields,omitempty"`
 }
+
+const (
+	shownFields  = 10
+	longestValue = 80
+)
 
 func (d *differ) compareObjects() []ObjectChange {
 	old, next := d.before.Tools().Export(), d.after.Tools().Export()
@@ -44,12 +57,40 @@ func compareAll[T any](
 		was, existed := before[name]
 		switch now, exists := after[name]; {
 		case !existed:
-			changes = append(changes, ObjectChange{kind, name, "added", widens(nil, &now)})
+			changes = append(changes, ObjectChange{kind, name, "added", widens(nil, &now), nil})
 		case !exists:
-			changes = append(changes, ObjectChange{kind, name, "removed", widens(&was, nil)})
+			changes = append(changes, ObjectChange{kind, name, "removed", widens(&was, nil), nil})
 		case encode(meaning(was)) != encode(meaning(now)):
-			changes = append(changes, ObjectChange{kind, name, "changed", widens(&was, &now)})
+			fields := changedFields(meaning(was), meaning(now))
+			changes = append(changes, ObjectChange{kind, name, "changed", widens(&was, &now), fields})
 		}
 	}
 	return changes
+}
+
+// changedFields leaves out the values that are too long to read in a line.
+func changedFields(was, now any) (fields []string) {
+	before, after := map[string]string{}, map[string]string{}
+	flatten(before, "", jsontext.Value(encode(was)))
+	flatten(after, "", jsontext.Value(encode(now)))
+	for _, field := range company.Differing(before, after) {
+		if len(fields) == shownFields {
+			return append(fields, "…")
+		}
+		if old, next := before[field], after[field]; max(len(old), len(next)) <= longestValue {
+			field = fmt.Sprintf("%s: %s to %s", field, cmp.Or(old, "unset"), cmp.Or(next, "unset"))
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func flatten(into map[string]string, path string, value jsontext.Value) {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(value, &members) != nil {
+		into[path] = string(value)
+	}
+	for key, member := range members {
+		flatten(into, strings.TrimPrefix(path+"."+key, "."), member)
+	}
 }

@@ -21,7 +21,7 @@ func (d *differ) comparePins() (changes []ObjectChange) {
 	before, after := d.before.Tools().ExportPins(), d.after.Tools().ExportPins()
 	for key := range company.InOrder(before) {
 		if _, stays := after[key]; !stays && d.after.Tools().ConnectionByKey(key) != nil {
-			changes = append(changes, ObjectChange{"pinned catalog", key, "removed", true})
+			changes = append(changes, ObjectChange{"pinned catalog", key, "removed", true, nil})
 		}
 	}
 	if len(after) == 0 {
@@ -34,7 +34,7 @@ func (d *differ) comparePins() (changes []ObjectChange) {
 			was = reviewed[key]
 		}
 		if was.Instructions != now.Instructions {
-			changes = append(changes, ObjectChange{"instruction text", key, "changed", now.Instructions != ""})
+			changes = append(changes, ObjectChange{"instruction text", key, "changed", now.Instructions != "", nil})
 		}
 		// A higher risk can widen too: a profile may give that risk, or a policy restrict only the old one.
 		isActive := func(_, now *company.EntrySpec) bool { return now != nil && now.Status == company.Active }

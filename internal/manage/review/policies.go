@@ -55,7 +55,7 @@ func (d *differ) compareApprovers() (changes []ObjectChange) {
 		was, existed := before.Groups[name]
 		isWider := !existed || len(without(now.ProviderIDs, was.ProviderIDs)) > 0
 		if isWider && slices.Contains(asked, name) {
-			changes = append(changes, ObjectChange{"group of approvers", name, "changed", true})
+			changes = append(changes, ObjectChange{"group of approvers", name, "changed", true, nil})
 		}
 	}
 	return changes

@@ -191,9 +191,9 @@ func (n names) formOf(policy *company.Policy) (map[string]string, error) {
 
 // warnings has what matches nothing today, by the id of its policy or profile.
 func (v *visit) warnings() (map[string][]string, error) {
-	agents, err := v.agents()
+	all, err := v.Agents.Warnings(v.ctx, v.in.Company)
 	byID := map[string][]string{}
-	for _, warning := range admin.Warnings(v.in.Company, agents) {
+	for _, warning := range all {
 		byID[warning.ID] = append(byID[warning.ID], warning.Message)
 	}
 	return byID, err

@@ -1,7 +1,10 @@
 package people
 
 import (
+	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 	"testing"
 
 	h "github.com/regate/regate/test/harness"
@@ -72,6 +75,7 @@ func TestNoTrustRuleAllowPolicyOrEarlierApprovalGetsRoundAGroup(t *testing.T) {
 	approve(w.Client, second).OK()
 	w.ada.Call("push", promoted).OK()
 	w.CLI("approval", "trust", first).OK()
+	h.Contains(t, w.CLI("rule", "list").OK().Stdout, "catalogEntryId=git/push", "exactly the arguments of "+first)
 	w.CLI("rule", "trust", "main", "--tool", "push", "--equals", "branch=main").OK()
 	w.ada.Call("push", promoted).OK()
 	w.ada.Call("push", written).OK()
@@ -109,7 +113,54 @@ func TestNeitherAnAgentNorItsOwnerNorTheCallerApproves(t *testing.T) {
 	held := token(w.Client, "bridge", "sam").Post(h.CallRoute, h.Object{"tool": "push", "agentId": "bob"})
 	approve(w.approver("Sam"), held.Str("actionRequestId")).Refused(403, "forbidden", "their own")
 	approve(w.approver("Bob"), held.Str("actionRequestId")).Refused(403, "forbidden", "its own call")
+	w.CLI("call", "--agent", "adda", "look").OK()
+	w.CLI("agent", "suspend", "adda").OK()
+	h.Contains(t, w.CLI("profile", "bind", "all", "agent", "adda").OK().Stdout, `no known agent is called "adda"`)
 	w.CLI("agent", "owner", "adda", "kim").Fails(`did you mean "ada"`)
+	w.CLI("agent", "owner", "bob", "kim").OK()
+}
+
+func TestARuleThatMatchesNothingOrLacksApproversIsWarnedOf(t *testing.T) {
+	w := newWorld(t)
+	w.Bind("acme", h.Repo(t, h.Files{"billing/a.go": "package a\n"}))
+	for _, name := range []string{"lin", "LIN", "kim"} {
+		w.approver(name, "on-call")
+	}
+	token(w.Client, "bridge", "ci").Post(h.CallRoute, h.Object{"tool": "look", "agentId": "bob"}).OK()
+	for i, c := range [][2]string{
+		{"--agent ada,bob", `"ada,bob" is read as one name`},
+		{"--agent adda", `no known agent is called "adda" (did you mean "ada"?)`},
+		{"--path biling/", `"biling/" matches no file`},
+		{"--approvers on-call,oncall", `is in the group "oncall" (did you mean "on-call"?)`},
+		{"--approvers on-call --quorum 3", "it needs 3 people of on-call, and only 2 can approve"},
+		{"--quorum 5", "it needs 5 people, and only 4 can approve"},
+		{"--agent ada --agent bob --path billing/ --approvers on-call --quorum 2", ""},
+	} {
+		command := strings.Fields(fmt.Sprintf("rule add require_approval p%d %s", i, c[0]))
+		printed := w.CLI(command...).OK().Stdout
+		h.Contains(t, printed, c[1])
+		h.Equal(t, c[0]+" has one warning", strings.Count(printed, "warning:") == 1, c[1] != "")
+	}
+	const lack = "it needs 2 people of on-call, and only 1 can approve"
+	h.Contains(t, w.CLI("offboard", "lin", "--dry-run").OK().Stdout, "p6", "afterwards "+lack)
+	w.CLI("offboard", "lin", "--yes").OK()
+	h.Contains(t, w.CLI("tools", "lint").OK().Stdout, lack)
+}
+
+func TestTheGuidesRuleHoldsEveryPushButThoseToAWorkingBranch(t *testing.T) {
+	w := newWorld(t)
+	line := regexp.MustCompile(`regate (rule add require_approval protected .*)`).
+		FindStringSubmatch(h.Read(t, h.Root("docs", "guides", "approvals.md")))[1]
+	w.CLI(strings.Fields(strings.ReplaceAll(line, "'", ""))...).OK()
+	w.Policy("acme", "anything", "allow", nil)
+	hold(w.ada, nil, "on-call")
+	for _, branch := range []any{
+		"main", "refs/heads/main", "heads/main", "Main", " main", "HEAD", "", nil, "fix/a:main", "fix/../main",
+		"fix/a\nmain", []string{"fix/a", "main"},
+	} {
+		hold(w.ada, h.Object{"branch": branch}, "on-call")
+	}
+	w.ada.Call("push", h.Object{"branch": "fix/main-menu"}).OK()
 }
 
 func TestARejectionsNoteReachesTheAgentAndTheNextApprover(t *testing.T) {

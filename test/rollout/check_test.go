@@ -111,6 +111,7 @@ func TestCheckNeedsNoServiceAndFailsOnAGain(t *testing.T) {
 	}
 	h.Contains(t, checkChange(t, union, edited(t, "rule.rego", `"root"`, `"root"`+"\n\nexempt contains \"bob\""),
 		"--strict").OK().Stdout, "passed: nobody gains anything", "  - loses tools `crm__put`")
+	checkChange(t, acmeSources(), edited(t, dataFile, "quorum: 2", "quorum: 1")).Fails("  - `config.quorum: 2 to 1`")
 	first := checkChange(t, h.Files{}, crlf, "--allow-widening", "--json").OK()
 	h.Equal(t, "a first bundle widens", first.Bool("widens"), true)
 }
@@ -120,7 +121,10 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	broken := edited(t, "rule.rego", `== "payroll"`, `== "payrol"`)
 	broken[dataFile] = strings.NewReplacer("toolName: put", "toolName: putt", "/srv/checkouts/web", "/etc/web").
 		Replace(acmeData)
+	broken["post.rego"] = rule(`deny contains "post" if input.tool.name == "mail__post"`)["rule.rego"]
+	broken[dataFile] = strings.Replace(broken[dataFile], "{group: staff}", "{agentId: 'ada,bob'}", 1)
 	h.CLI(t, "check", "--strict", h.Write(t, h.Dir(t), broken)).Fails(
+		"post.rego:3", "input.tool.listedName", "is read as one name",
 		"a test fails, and a document has an error, and lint warns",
 		"`test_payroll` in", "did you mean", "system folder")
 	mistyped := h.Write(t, h.Dir(t), edited(t, dataFile, "deniedPaths", "deniedPath"))
@@ -225,5 +229,21 @@ func TestWhichChangesOfTheRegoWiden(t *testing.T) {
 		}
 		found := []bool{widens(before, after), widens(after, before)}
 		h.Equal(t, c.now+", and back", found, []bool{c.widens, c.reverse})
+	}
+}
+
+func TestARuleThatTakesAToolsNameForItsListedNameIsDoubted(t *testing.T) {
+	t.Parallel()
+	for text, doubts := range map[string]int{
+		`deny contains "x" if "mail__post" == input.tool.name`:                             1,
+		`deny contains "x" if startswith(input.tool.name, "mail__")`:                       1,
+		`warn contains "x" if input.tool.name in {"look", "mail__post"}`:                   1,
+		"sends := {\"mail__post\"}\ndeny contains \"x\" if sends[input.tool.name]":         1,
+		`deny contains "x" if input.tool.listedName == "mail__post"`:                       0,
+		`deny contains "x" if { input.tool.name == "post"; input.arguments.to == "a__b" }`: 0,
+	} {
+		sources, err := bundles.ReadSources([]string{h.Write(t, h.Dir(t), rule(text))}, 1<<20)
+		h.Check(t, err)
+		h.Equal(t, "the doubts of "+text, len(sources.Doubts()), doubts)
 	}
 }

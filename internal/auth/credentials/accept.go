@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/regate/regate/internal/auth/identity"
@@ -75,4 +76,14 @@ func (s *Service) Holder(ctx context.Context, credentialID string) (identity.Per
 		return nil, err
 	}
 	return c.Person(), nil
+}
+
+// Approvers returns the credentials that may approve a company's calls: the operator's, the tokens that work, and
+// those of the people who have signed on.
+func (s *Service) Approvers(ctx context.Context, company string) ([]*identity.Credential, error) {
+	tokens, tokensErr := s.List(ctx, company, identity.Token)
+	signedOn, signedOnErr := s.List(ctx, company, identity.JWT)
+	mayNot := func(c *identity.Credential) bool { return !slices.Contains(identity.Approve, c.Role) }
+	people := slices.DeleteFunc(slices.Concat(tokens, signedOn), mayNot)
+	return append(people, s.operator), cmp.Or(tokensErr, signedOnErr)
 }

@@ -25,6 +25,7 @@ import (
 // Previews says what the policy would decide, and records nothing.
 type Previews struct {
 	companies   *Companies
+	agents      *Agents
 	connections *Connections
 	registry    *tenants.Registry
 	gateway     *gateway.Gateway

@@ -70,7 +70,7 @@ func New(p Parts) (s Subjects) {
 	s.Rules = &Rules{e}
 	s.Approvals = &Approvals{e, s.Rules, p.Requests, p.DB, p.Log, p.Identities, p.Upstreams}
 	s.Previews = &Previews{
-		s.Companies, s.Connections, p.Tenants, p.Gateway, p.Identities, p.CodeGraph, p.Log, p.Bundles,
+		s.Companies, s.Agents, s.Connections, p.Tenants, p.Gateway, p.Identities, p.CodeGraph, p.Log, p.Bundles,
 	}
 	s.Records = &Records{p.Tenants, p.DB, p.Log, p.Identities, p.Vault}
 	s.Runtime = &Runtime{s.Companies, s.Connections, p.Tenants, p.Upstreams, p.CodeGraph, p.DB, p.Log}

@@ -41,7 +41,9 @@ type Agent struct {
 
 // roster is every agent that a document, a suspension, an owner, a profile, a token or a JWT names.
 type roster struct {
-	ids      []string // in order
+	ids []string // in order
+	// admitted leaves out those that only a suspension or a profile names, which may be mistyped.
+	admitted []string
 	signedOn map[string]identity.Groups
 	tokenIDs map[string][]string
 }
@@ -53,18 +55,10 @@ func (s *Agents) roster(ctx context.Context, tenant *tenants.Tenant) (roster, er
 		return roster{}, err
 	}
 	ids, tokenIDs := tenant.Document.AgentIDs(), map[string][]string{}
-	ids = slices.AppendSeq(ids, maps.Keys(tenant.Suspended))
 	ids = slices.AppendSeq(ids, maps.Keys(signedOn))
 	for agentID, entry := range tenant.Roster {
 		if entry.Owner != "" {
 			ids = append(ids, agentID)
-		}
-	}
-	for _, profile := range tenant.Tools().Profiles {
-		for _, binding := range profile.Bindings {
-			if binding.TargetType == "agent" {
-				ids = append(ids, binding.TargetID)
-			}
 		}
 	}
 	for _, token := range tokens {
@@ -73,8 +67,17 @@ func (s *Agents) roster(ctx context.Context, tenant *tenants.Tenant) (roster, er
 			tokenIDs[token.AgentID] = append(tokenIDs[token.AgentID], token.ID)
 		}
 	}
+	admitted := slices.Compact(slices.Sorted(slices.Values(ids)))
+	ids = slices.AppendSeq(ids, maps.Keys(tenant.Suspended))
+	for _, profile := range tenant.Tools().Profiles {
+		for _, binding := range profile.Bindings {
+			if binding.TargetType == "agent" {
+				ids = append(ids, binding.TargetID)
+			}
+		}
+	}
 	slices.Sort(ids)
-	return roster{ids: slices.Compact(ids), signedOn: signedOn, tokenIDs: tokenIDs}, nil
+	return roster{ids: slices.Compact(ids), admitted: admitted, signedOn: signedOn, tokenIDs: tokenIDs}, nil
 }
 
 // IDs lists the agents that are known by name, without asking the policy about each.

@@ -11,6 +11,7 @@ import (
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/approvals"
 	"github.com/regate/regate/internal/call/labels"
+	"github.com/regate/regate/internal/manage/review"
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/storage/audit"
@@ -65,8 +66,26 @@ func (s *Endings) Offboard(ctx context.Context, in Request, request Offboarding)
 		}
 		noteWorkOf(t, e, person)
 		edit.Record("person.offboarded", "", map[string]any{"person": request.Person, "ended": e.Ends})
-		return nil
+		return s.noteLackingApprovers(ctx, t, e, leavers)
 	})
+}
+
+// noteLackingApprovers lists the policies that will lack people who can approve.
+func (s *Endings) noteLackingApprovers(ctx context.Context, t *tenants.Tenant, e *Ending, l credentials.Leavers) error {
+	people, peopleErr := s.agents.identities.Approvers(ctx, t.ID)
+	ending, endingErr := l.Credentials(ctx, s.db)
+	if err := cmp.Or(peopleErr, endingErr); err != nil {
+		return err
+	}
+	departed := departedWith(l, ending)
+	leaves := func(c *identity.Credential) bool { return slices.Contains(departed.CredentialIDs, c.ID) }
+	// A failure only costs the warnings, and must not keep anyone's access from ending.
+	old, _ := review.LackingApprovers(t, people)
+	now, _ := review.LackingApprovers(t, slices.DeleteFunc(people, leaves))
+	for _, warning := range newWarnings(old, now) {
+		e.keep("policy", warning.Name, "afterwards "+warning.Message)
+	}
+	return nil
 }
 
 // noteWorkOf lists what others rely on, and so stays, though the person gave it.

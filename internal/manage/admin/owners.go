@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/regate/regate/internal/auth/credentials"
@@ -11,6 +12,7 @@ import (
 	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/storage/audit"
+	"github.com/regate/regate/internal/wire/jsonrpc"
 	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
 )
@@ -102,7 +104,7 @@ func (s *Agents) SetOwner(ctx context.Context, in Request, agentID string, to Ow
 	if err := checkOwner(to.Owner); err != nil {
 		return to, err
 	}
-	if err := s.CheckKnown(ctx, in, agentID); err != nil {
+	if err := s.checkAdmitted(ctx, in, agentID); err != nil {
 		return to, err
 	}
 	_, err := s.change(ctx, in, func(t *tenants.Tenant, edit *tenants.Edit) error {
@@ -125,4 +127,30 @@ func (s *Agents) CheckKnown(ctx context.Context, in Request, agentID string) err
 	}
 	return refusal.New(refusal.NotFound, "there is no agent %s%s",
 		strict.Quote(agentID), strict.Suggest(agentID, known))
+}
+
+// checkAdmitted refuses a name that was only ever typed, because an owner would make an agent of it.
+func (s *Agents) checkAdmitted(ctx context.Context, in Request, agentID string) error {
+	known, err := s.roster(ctx, in.Company)
+	err = cmp.Or(err, identity.Actor{AgentID: agentID}.Check())
+	if err != nil || slices.Contains(known.admitted, agentID) {
+		return err
+	}
+	if hasWorked, err := s.hasWorked(ctx, in.Company.ID, agentID); err != nil || hasWorked {
+		return err
+	}
+	return refusal.New(refusal.NotFound, "there is no agent %s%s; `regate agent add` makes one",
+		strict.Quote(agentID), strict.Suggest(agentID, known.admitted))
+}
+
+// hasWorked reports whether an agent's latest records show a token, a session, or a call not by the operator.
+func (s *Agents) hasWorked(ctx context.Context, companyID, agentID string) (bool, error) {
+	const latest = 20
+	events, err := s.log.List(ctx, audit.Filter{CompanyID: companyID, AgentID: agentID}, latest)
+	return slices.ContainsFunc(events, func(event audit.Element) bool {
+		if audit.IsDecision(event.Action) {
+			return string(jsonrpc.Member(event.Details, "credentialId")) != strconv.Quote(string(identity.Operator))
+		}
+		return event.Action == "token.created" || event.Action == "tool_gateway.session_created"
+	}), err
 }

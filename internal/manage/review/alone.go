@@ -85,10 +85,12 @@ func (s Standalone) Lint(
 			return nil, nil, err
 		}
 	}
+	warnings := DoubtfulNames(proposal.Tools(), nil, func(string) bool { return false }) // a token may have any name
 	if unpinned = proposal.Tools().Unpinned(); unpinned == nil {
-		for _, warning := range proposal.Tools().Warnings() {
-			findings = append(findings, Finding{Warning, warning.Name, warning.Message})
-		}
+		warnings = append(warnings, proposal.Tools().Warnings()...)
+	}
+	for _, warning := range warnings {
+		findings = append(findings, Finding{Warning, warning.Name, warning.Message})
 	}
 	return slices.DeleteFunc(findings, isMissingFolder), unpinned, nil
 }

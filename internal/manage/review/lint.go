@@ -55,6 +55,9 @@ func Lint(ctx context.Context, proposal Proposal) ([]Finding, error) {
 		return nil, err
 	}
 	l.patterns(ctx)
+	for _, warning := range l.policyPaths(ctx) {
+		l.warn("policies."+warning.Name, "%s", warning.Message)
+	}
 	for name, group := range company.InOrder(l.Document.Groups) {
 		if len(group.Members) == 0 {
 			l.warn("groups."+name+".members", "is empty, so the group applies only to agents whose JWT names it")
@@ -149,7 +152,35 @@ func (l *linter) patterns(ctx context.Context) {
 	}
 }
 
+// policyPaths finds the conditions on paths that no call could meet today.
+func (l *linter) policyPaths(ctx context.Context) (warnings []company.Warning) {
+	for _, policy := range l.Tools().AllPolicies() {
+		for _, pattern := range policy.Conditions.Paths {
+			warning := company.Warning{ID: policy.ID, Name: policy.Name}
+			switch {
+			case len(l.Bindings()) == 0:
+				warning.Message = strict.Quote(pattern) + " matches no file, because no folder is bound"
+			case l.matchesNoFile(ctx, "", pattern, false):
+				warning.Message = fmt.Sprintf(noFile, strict.Quote(pattern))
+			default:
+				continue
+			}
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+const noFile = "%s matches no file; check its spelling"
+
 func (l *linter) pattern(ctx context.Context, field, pattern string, allows bool) {
+	if l.matchesNoFile(ctx, field, pattern, allows) {
+		l.warn(field, noFile, strict.Quote(pattern))
+	}
+}
+
+// matchesNoFile is false where no checkout can be searched.
+func (l *linter) matchesNoFile(ctx context.Context, field, pattern string, allows bool) bool {
 	rules := pathrules.Rules{Deny: []pathrules.List{{Patterns: []string{pattern}}}}
 	if allows {
 		rules = pathrules.Rules{Allow: rules.Deny}
@@ -166,13 +197,11 @@ func (l *linter) pattern(ctx context.Context, field, pattern string, allows bool
 			searched = true
 			matches := func(file string) bool { return (matcher.Hides(file) == nil) == allows }
 			if slices.ContainsFunc(l.trees.of(ctx, target), matches) {
-				return
+				return false
 			}
 		}
 	}
-	if searched {
-		l.warn(field, "%s matches no file; check its spelling", strict.Quote(pattern))
-	}
+	return searched
 }
 
 // Abridge lists the first few names.

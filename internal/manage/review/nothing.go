@@ -20,13 +20,14 @@ const (
 	unionAdvice = "; with `groupAllows: union` in the governance document, an agent's groups add up"
 )
 
-// LintTools is the tool set's own warnings, and one for each set of profiles that leaves agents no tool.
+// LintReach warns of each path that matches no file, and of each set of profiles that leaves agents no tool.
 // signedOn has the groups that agents' JWTs name.
-func LintTools(
+func LintReach(
 	ctx context.Context, t *tenants.Tenant, signedOn map[string]identity.Groups,
 ) ([]company.Warning, error) {
 	starved, err := starvedByProfiles(ctx, t, signedOn)
-	return append(t.Tools().Warnings(), starved...), err
+	l := &linter{Proposal: Proposal{Tenant: t}}
+	return append(l.policyPaths(ctx), starved...), err
 }
 
 func starvedByProfiles(

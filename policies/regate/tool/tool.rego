@@ -147,10 +147,15 @@ _approvals := [_refusal("approval_required", "connection", _entry_rule, message)
 	input.tool.listedName
 	not input.tool.listedName in access.standing.upstream.unattended
 	message := sprintf(
-		"%s is a %s tool that no allow policy covers and the profiles do not name, so a person must approve the call",
-		[input.tool.listedName, entry.risk],
+		"%s is not marked as read-only (its risk is %s), and %s",
+		[input.tool.listedName, entry.risk, _unvouched],
 	)
 ]
+
+_unvouched := concat("; ", [
+	"no allow policy covers it and the profiles do not name it, so a person must approve the call",
+	"if it only reads, an admin can say so with `regate catalog risk`",
+])
 
 # METADATA
 # description: Whether the call is for a tool, a resource or a prompt.

@@ -28,7 +28,7 @@ func (s *server) auditRoutes() []Route {
 	return []Route{
 		on(get, log, inspect, answering(s.listAudit), listQuery...).
 			named("listEvents", "List audit events, newest first"),
-		on(get, log+"/reads", inspect, answering(s.reads), append([]string{"file"}, filters...)...).
+		on(get, log+"/reads", inspect, answering(s.reads), append([]string{"file", "workdir"}, filters...)...).
 			named("listReads", "List the files that were served"),
 		on(get, log+"/export", inspect, export, "companyId", "cursor", "limit").
 			named("exportEvents", "Export the chain as JSON Lines"),
@@ -93,7 +93,8 @@ func (s *server) reads(r *request) ([]*admin.Read, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Records.Reads(r.ctx, filter, r.QueryParam("file"))
+	file := admin.AskedFile{Path: r.QueryParam("file"), Workdir: r.QueryParam("workdir")}
+	return s.Records.ReadsOf(r.ctx, filter, file)
 }
 
 func (s *server) exportAudit(r *request) error {

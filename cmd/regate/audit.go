@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/wire/client"
+	"github.com/regate/regate/internal/wire/strict"
 	"github.com/regate/regate/server"
 )
 
@@ -101,10 +103,20 @@ func (a *app) reads() *cobra.Command {
 			"regate audit reads --company acme --file billing/invoice.go",
 		func(ctx context.Context, s session, _ []string) error {
 			const heading = "BINDING\tFILE\tAGENT\tROAD\tACCESS\tCALLS\tLAST READ\tCOMMIT\tDECISION"
-			route := filter.query(auditRoute+"/reads", s.company, "file", file)
-			return get(ctx, s, route, asTable("No file was served.", heading, readRow))
+			none, workdir := "No file was served.", ""
+			if file != "" {
+				none = fmt.Sprintf("No file was served at %s. That is read as a path, and not as a pattern: "+
+					"absolute, from this folder, or from the top of a binding.", strict.Quote(file))
+				workdir, _ = os.Getwd() // without it, a path is from a binding's top
+			}
+			if rest, isInHome := strings.CutPrefix(file, "~/"); isInHome { // a shell leaves --file=~/x as it is
+				file = filepath.Join(os.Getenv("HOME"), rest)
+			}
+			route := filter.query(auditRoute+"/reads", s.company, "file", file, "workdir", workdir)
+			return get(ctx, s, route, asTable(none, heading, readRow))
 		})
-	c.Flags().StringVar(&file, "file", "", "only this `path` from the top of a binding, or what is in it")
+	c.Flags().StringVar(&file, "file", "",
+		"only this `path`, or what is in it: absolute, from this folder, or from the top of a binding")
 	return filter.addTo(c)
 }
 

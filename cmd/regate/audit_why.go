@@ -14,7 +14,7 @@ import (
 
 func (a *app) why() *cobra.Command {
 	return a.withCompany(a.onService("why ID",
-		"Show the rules that decided a call, who wrote them, and who issued the token",
+		"Show the rules that decided a call, who wrote them, and who is behind the caller",
 		"regate audit why 0199c5e4-...",
 		func(ctx context.Context, s session, args []string) error {
 			var why admin.Why
@@ -44,6 +44,15 @@ func printWhy(why admin.Why) {
 	line("reason", details.Message)
 	line("binding", details.ProjectKey+" "+details.Commit)
 	line("files", cell(details.FilesServed))
+	line("run", event.RunID)
+	if r := why.Run; r != nil {
+		line("started", fmt.Sprintf("by %s at %s, in %s (decision %s)",
+			r.StartedBy, cell(r.StartedAt), r.Checkout, r.DecisionID))
+		line("command", r.Command)
+	}
+	if why.Caller != "" {
+		line("caller", why.Caller+", in the agent's name")
+	}
 	if c := why.Credential; c != nil {
 		line(string(c.Kind), fmt.Sprintf("%s, issued by %s at %s", c.ID, c.IssuedBy, cell(c.CreatedAt)))
 	}

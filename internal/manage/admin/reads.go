@@ -46,9 +46,12 @@ type Reading struct {
 }
 
 // covers reports whether the reading is of a path, of something in it, or of a folder that holds it.
-func (r Reading) covers(wanted string) bool {
+func (r Reading) covers(asked boundPath) bool {
+	if asked.projectKey != "" && asked.projectKey != r.ProjectKey {
+		return false
+	}
 	asFolder := func(name string) string { return strings.TrimSuffix(path.Clean("/"+name), "/") + "/" }
-	read, wanted := asFolder(path.Join(r.RepositoryKey, r.File)), asFolder(wanted)
+	read, wanted := asFolder(path.Join(r.RepositoryKey, r.File)), asFolder(asked.path)
 	return strings.HasPrefix(read, wanted) || strings.HasSuffix(r.File, "/") && strings.HasPrefix(wanted, read)
 }
 
@@ -57,12 +60,12 @@ const heldAccess company.FileAccess = "held"
 
 // reads gathers the rows about one path, from the newest record to the oldest.
 type reads struct {
-	wanted string
+	wanted []boundPath
 	rows   map[Reading]*Read
 }
 
 func (r reads) add(reading Reading, at time.Time, commit, decisionID string) {
-	if !reading.covers(r.wanted) {
+	if !slices.ContainsFunc(r.wanted, reading.covers) {
 		return
 	}
 	if r.rows[reading] == nil {
@@ -106,7 +109,7 @@ func (r reads) addWorkspaces(items iter.Seq2[audit.Item, error]) error {
 			return err
 		}
 		held := event.Held
-		if r.wanted == "" {
+		if r.wanted[0].path == "" {
 			if held.Files = map[string][]string{path.Clean(held.Checkout): {"/"}}; listed[event.RunID] {
 				continue
 			}
@@ -123,9 +126,24 @@ func (r reads) addWorkspaces(items iter.Seq2[audit.Item, error]) error {
 	return nil
 }
 
-// Reads lists the files that the filter's calls reached, in order. file is a path from a binding, or "" for all.
+// Reads lists the files that the filter's calls reached, in order. Without a path it lists all.
 func (s *Records) Reads(ctx context.Context, filter audit.Filter, file string) ([]*Read, error) {
-	all, calls, workspaces := reads{file, map[Reading]*Read{}}, filter, filter
+	return s.ReadsOf(ctx, filter, AskedFile{Path: file})
+}
+
+// ReadsOf is Reads for someone who has a working folder.
+func (s *Records) ReadsOf(ctx context.Context, filter audit.Filter, file AskedFile) ([]*Read, error) {
+	wanted := []boundPath{{}}
+	if file.Path != "" {
+		t, err := s.registry.Current(ctx, filter.CompanyID)
+		if err != nil {
+			return nil, err
+		}
+		if wanted, err = file.meanings(t); err != nil {
+			return nil, err
+		}
+	}
+	all, calls, workspaces := reads{wanted, map[Reading]*Read{}}, filter, filter
 	calls.Action, workspaces.Action = audit.CallAllowed, runs.FilesHeld
 	err := cmp.Or(all.addCalls(s.log.Scan(ctx, calls)), all.addWorkspaces(s.log.Scan(ctx, workspaces)))
 	if err != nil {

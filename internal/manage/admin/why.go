@@ -29,6 +29,9 @@ type Why struct {
 	Rules      []Rule               `json:"rules"`
 	Governance *Authorship          `json:"governance,omitzero"`
 	Credential *identity.Credential `json:"credential,omitzero"`
+	// Caller is who made the call in the agent's name. It is empty if the agent made it.
+	Caller string    `json:"caller,omitempty"`
+	Run    *RunStart `json:"run,omitzero"`
 	// Parent is the agent's token that opened the session.
 	Parent *identity.Credential `json:"parentCredential,omitzero"`
 	// Approval says who approved the call, without its arguments.
@@ -62,8 +65,8 @@ func (s *Records) Why(ctx context.Context, by *identity.Credential, id string) (
 		return nil, audit.NoSuchEvent(id)
 	}
 	why := &Why{Event: event}
-	if !audit.IsDecision(event.Action) {
-		return why, nil
+	if why.Run, err = s.startOf(ctx, event); err != nil || !audit.IsDecision(event.Action) {
+		return why, err
 	}
 	var record gateway.Record
 	if err := json.Unmarshal(event.Details, &record); err != nil {
@@ -72,8 +75,12 @@ func (s *Records) Why(ctx context.Context, by *identity.Credential, id string) (
 	if err := json.Unmarshal(record.Trace, &why.Rules); err != nil {
 		return nil, err
 	}
+	why.Rules = Distinct(why.Rules)
 	if why.Credential, err = s.identities.Find(ctx, record.CredentialID); err != nil {
 		return nil, err
+	}
+	if c := why.Credential; isPersons(record.CredentialID, c) || c != nil && c.Role != identity.Agent {
+		why.Caller = holderOf(record.CredentialID, c)
 	}
 	if why.Credential != nil && why.Credential.Parent != "" {
 		if why.Parent, err = s.identities.Find(ctx, why.Credential.Parent); err != nil {
@@ -89,6 +96,16 @@ func (s *Records) Why(ctx context.Context, by *identity.Credential, id string) (
 		return nil, err
 	}
 	return why, s.attribute(ctx, why, record.DataVersion)
+}
+
+// Distinct drops the repeats of a step, which several parts of the policy may report.
+func Distinct[Step comparable](steps []Step) []Step {
+	seen := map[Step]bool{}
+	return slices.DeleteFunc(steps, func(step Step) bool {
+		isRepeat := seen[step]
+		seen[step] = true
+		return isRepeat
+	})
 }
 
 func (s *Records) attribute(ctx context.Context, why *Why, version int64) error {

@@ -53,6 +53,8 @@ func (s *server) companyRoutes() []Route {
 			named("listUnmatchedGroups", "List the groups that restrict, and that no JWT has matched"),
 		on(get, companyPath+"/agents", inspect, onCompany(s.Agents.List)).
 			named("listAgents", "List known agents"),
+		on(get, companyPath+"/agents/:agentId/known", inspect, answering(s.checkAgent)).
+			named("checkAgent", "Check that a name is a known agent's"),
 		on(post, companyPath+"/agents/:agentId/suspend", administer, s.suspending(true)).
 			named("suspendAgent", "Switch an agent off"),
 		on(post, companyPath+"/agents/:agentId/resume", administer, s.suspending(false)).
@@ -145,6 +147,10 @@ func (s *server) index(r *request, body admin.IndexRequest) (Repositories, error
 		r.status = http.StatusAccepted
 	}
 	return Repositories{found}, err
+}
+
+func (s *server) checkAgent(r *request) (struct{}, error) {
+	return struct{}{}, s.Agents.CheckName(r.ctx, r.in.Company, r.param("agentId"))
 }
 
 func (s *server) suspending(suspended bool) handler {

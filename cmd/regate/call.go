@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/wire/client"
 	"github.com/regate/regate/internal/wire/jsonrpc"
+	"github.com/regate/regate/internal/wire/refusal"
 	"github.com/regate/regate/internal/wire/strict"
 	"github.com/regate/regate/policies"
 	"github.com/regate/regate/server"
@@ -31,6 +34,17 @@ func settingFlags(c *cobra.Command, actor *identity.Actor) *cobra.Command {
 	return c
 }
 
+// noteUnknownAgent only warns, because a script may call as an agent that nothing names.
+func (s session) noteUnknownAgent(ctx context.Context, agentID string) {
+	if agentID == "" {
+		return
+	}
+	err := s.Get(ctx, s.path("/agents/%s/known", agentID), nil) // the command itself reports any other failure
+	if unknown, ok := errors.AsType[*client.Refusal](err); ok && unknown.Code == refusal.NotFound {
+		fmt.Fprintln(os.Stderr, plain("note: "+unknown.Message+". No other agent's restrictions hold for this name."))
+	}
+}
+
 func (a *app) call() *cobra.Command {
 	var body struct {
 		server.CallBody `json:",inline"`
@@ -45,6 +59,7 @@ func (a *app) call() *cobra.Command {
 			if body.Parameters, err = parseArguments(args[0], args[1:]); err != nil {
 				return err
 			}
+			s.noteUnknownAgent(ctx, body.AgentID)
 			var answer server.CallAnswer
 			if err := s.Post(ctx, "/api/tool-gateway/tools/call", body, &answer); err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/regate/regate/internal/call/gateway"
+	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/manage/review"
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/server"
@@ -29,6 +30,7 @@ func (a *app) explain() *cobra.Command {
 					return err
 				}
 			}
+			s.noteUnknownAgent(ctx, body.AgentID)
 			var e gateway.Explanation
 			if err := s.Post(ctx, "/api/explain", body, &e); err != nil {
 				return err
@@ -82,6 +84,7 @@ func printExplanation(e *gateway.Explanation) {
 	}
 	var steps []engine.Step
 	_ = json.Unmarshal(e.Trace, &steps) // --json shows it whatever its shape
+	steps = admin.Distinct(steps)
 	say("")
 	table(steps, "No scope took part.", "SCOPE\tRULE\tEFFECT\tWHAT IT DOES", func(step engine.Step) []any {
 		return []any{step.Scope, step.Rule, step.Effect, step.Message}

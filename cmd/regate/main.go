@@ -75,7 +75,7 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	addGroup(root, "Run the service", a.up(), a.serve(), a.runCommand(), a.mcp(), a.hook(), a.console())
+	addGroup(root, "Run the service", a.up(), a.serve(), a.runCommand(), a.take(), a.mcp(), a.hook(), a.console())
 	addGroup(root, "Manage agents and their code", a.governance(), a.agent(), a.repo(), a.settings())
 	addGroup(root, "Manage people and companies", a.token(), a.offboard(), a.companies())
 	addGroup(root, "Connect other servers",

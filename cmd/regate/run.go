@@ -54,9 +54,11 @@ func noteReturned(work *workspace.Returned) {
 	if len(work.Changed) > 0 {
 		note("changed in the checkout: " + review.Abridge(work.Changed, shownPaths))
 	}
+	if len(work.Deleted) > 0 {
+		note("deleted from the checkout: " + review.Abridge(work.Deleted, shownPaths))
+	}
 	for _, branch := range work.Branches {
-		const commits = "commits on the branch %s: %d; `git reset %[1]s` makes them yours"
-		note(fmt.Sprintf(commits, branch.Name, branch.Commits))
+		noteBranch(branch)
 	}
 	held := slices.Sorted(maps.Keys(work.HeldBack))
 	for _, name := range held[:min(len(held), shownPaths)] {
@@ -73,5 +75,22 @@ func noteReturned(work *workspace.Returned) {
 	}
 	if len(work.Ignored) > 0 {
 		note("ignored by git, and so left in the workspace for the next run: " + review.Abridge(work.Ignored, 5))
+	}
+}
+
+// noteBranch advises only what is safe whenever it is typed, because HEAD may have moved by then.
+func noteBranch(branch workspace.Branch) {
+	commits := branch.Name
+	if branch.Start != "" {
+		commits = fmt.Sprintf("%.12s..%s", branch.Start, branch.Name)
+	}
+	advice := fmt.Sprintf("`regate take %s` adds them to yours", commits)
+	if branch.IsAside {
+		advice = fmt.Sprintf("their changes are not in the checkout, and `git cherry-pick %s` brings them", commits)
+	}
+	note(fmt.Sprintf("commits on the branch %s: %d; %s", branch.Name, branch.Commits, advice))
+	if len(branch.Uncommitted) > 0 {
+		note("one more commit comes first there, with your uncommitted changes to " +
+			review.Abridge(branch.Uncommitted, shownPaths))
 	}
 }

@@ -204,13 +204,14 @@ func (s *service) assemble(
 		DataDir: settings.DataDir, DB: db, Tenants: registry, CodeGraph: graphs, Upstreams: upstreams,
 	}
 	sweeper.Start(draining, &s.jobs, s.logger)
+	subjects := admin.New(admin.Parts{
+		Config: settings, DB: db, Vault: vault, Log: records, Identities: identities, Tenants: registry,
+		CodeGraph: graphs, Bundles: keeper, Upstreams: upstreams, Requests: requests, Gateway: calls,
+		Leftovers: sweeper,
+	})
 	return server.Options{
-		Subjects: admin.New(admin.Parts{
-			Config: settings, DB: db, Vault: vault, Log: records, Identities: identities, Tenants: registry,
-			CodeGraph: graphs, Bundles: keeper, Upstreams: upstreams, Requests: requests, Gateway: calls,
-			Leftovers: sweeper,
-		}),
-		Gateway: calls, Runs: runs.Service{Gateway: calls, Files: finder},
+		Subjects: subjects, Gateway: calls,
+		Runs:       runs.Service{Gateway: calls, Files: finder, CheckAgent: subjects.Agents.CheckName},
 		Identities: identities, Bundles: keeper, Log: records, DB: db, Vault: vault,
 		Config: settings, Logger: s.logger, Version: version(), Draining: draining,
 	}, nil

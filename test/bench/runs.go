@@ -80,7 +80,7 @@ func (b runBench) open(command h.Command) shell {
 }
 
 func (b runBench) runAs(agent string) h.Command {
-	return b.service.Command("run", "--data", b.service.DataDir, "--agent", agent, "sh")
+	return b.service.Agent("acme", agent).Command("run", "--data", b.service.DataDir, "sh")
 }
 
 func (b runBench) ask(s shell, command, want string) {

@@ -56,6 +56,7 @@ func (t *tour) governanceRoutes() {
 	t.do("DELETE", h.Company(companyID(t.round), "/governance"), nil)
 	t.do("PUT", acme("/settings"), h.Object{"autoIndex": true})
 	t.post(acme("/repositories/index"), nil)
+	t.get(acme("/agents/agent-1/known"))
 	t.post(acme("/agents/agent-1/suspend"), nil)
 	t.post(acme("/agents/agent-1/resume"), nil)
 	t.as(bridge, "PUT", acme("/paperclip/settings"), h.Object{})

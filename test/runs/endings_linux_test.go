@@ -62,7 +62,7 @@ func TestNoWorkIsLostWhenTheLauncherOrTheServiceDies(t *testing.T) {
 func TestTwoRunsInOneCheckout(t *testing.T) {
 	w := newWorld(t)
 	running := w.pause("echo ada >src/notes.txt; echo ada >ada.txt", "")
-	w.run("echo lost >lost.txt").Fails("the agent ada has a run in " + w.repo)
+	w.run("echo lost >lost.txt").Fails("the agent ada has a run in "+w.repo, "git worktree add .worktrees/NAME")
 	w.command(w.Agent("acme", "bob"), "test ! -e ada.txt && echo bob >src/notes.txt").Run(t).OK()
 	ran := running.resume().OK()
 	h.Equal(t, "the files", w.read("src/notes.txt")+w.read("ada.txt"), "bob\nada\n")
@@ -81,6 +81,16 @@ func TestARunThatCannotStartSaysWhy(t *testing.T) {
 	w.ada.CLI("run", "no-such-program").Fails("no-such-program", "not found")
 	w.ada.Post("/api/runs", h.Object{"workdir": w.repo, "fingerprint": "elsewhere", "command": []string{"true"}}).
 		Refused(400, "invalid_request", "on the same host")
+	for folder, output := range map[string]string{"billing": "", "empty/inner": "ran\n", "dist": "ran\n"} {
+		inFolder := w.command(w.ada, "echo ran")
+		inFolder.Dir = w.path(folder)
+		h.Check(t, os.MkdirAll(inFolder.Dir, 0o755))
+		ran := inFolder.Run(t)
+		h.Equal(t, "a run in "+folder, ran.Stdout, output)
+		if output == "" {
+			ran.Fails("billing, is hidden from the agent ada by policy.deniedPaths")
+		}
+	}
 	w.Policy("acme", "no-shells", "block", h.Object{"selectors": h.Object{"toolName": "agent_run"}})
 	w.run("true").Fails("no-shells")
 
@@ -89,6 +99,25 @@ func TestARunThatCannotStartSaysWhy(t *testing.T) {
 	without.Run(t).Fails("install the package bubblewrap", "hook install")
 	inNamespace(t, w.command(w.ada, "true"), "echo 0 >/proc/sys/user/max_user_namespaces; exec $0 \"$@\"").
 		Fails("cannot confine a run", "allow user namespaces")
+}
+
+func TestAMistypedAgentGetsNoRun(t *testing.T) {
+	w := newWorld(t)
+	intern := h.Object{"intern": h.Object{"policy": h.Object{"deniedPaths": []string{"docs/"}}}}
+	w.Bind("acme", w.repo, h.Object{"agents": intern})
+	as := func(agent string) h.Result { return w.command(w.Client, "ls", "--agent", agent).Run(t) }
+	const unknown = `no agent "intren" (did you mean "intern"?); ` + "`regate agent add NAME`"
+	h.Equal(t, "the intern's files", as("intern").OK().Stdout, "billing\nsrc\n")
+	h.Equal(t, "the typo's files", as("intren").Fails(unknown).Stdout, "")
+	for _, command := range []string{"call", "explain"} {
+		h.Contains(t, w.CLI(command, "--agent", "intren", "codegraph_status").OK().Stderr, unknown)
+		h.Equal(t, "the notes", w.CLI(command, "--agent", "intern", "codegraph_status").OK().Stderr, "")
+	}
+	as("intren").Fails(unknown) // a person's call has not made an agent of it
+
+	bridged := h.Object{"agentId": "bridged", "tool": "codegraph_status"}
+	w.Issue("acme", "bridge").Post("/api/tool-gateway/tools/call", bridged).OK()
+	as("bridged").OK()
 }
 
 // inNamespace runs a script as root of a namespace, where $0 and $@ are the command.

@@ -116,6 +116,16 @@ func (w *world) held(result h.Result, name string) string {
 	return h.Read(w.t, folder[1], "files", name)
 }
 
+// take types the command that a run advised.
+func (w *world) take(result h.Result) h.Result {
+	w.t.Helper()
+	advice := regexp.MustCompile("`regate (take .*?)`").FindStringSubmatch(result.Stderr)
+	if advice == nil {
+		w.t.Fatalf("there is nothing to take:\n%s", result.Stderr)
+	}
+	return h.Command{Args: strings.Fields(advice[1]), Dir: w.repo}.Run(w.t)
+}
+
 func (w *world) branches() []string {
 	return strings.Fields(w.git("for-each-ref", "--format=%(refname:short)", "refs/heads/regate"))
 }

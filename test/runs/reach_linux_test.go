@@ -70,7 +70,7 @@ func TestTheHostIsOutOfReach(t *testing.T) {
 			h.Equal(t, "the output", ran.Stdout, "tool\nCapEff:\t0000000000000000\n0 1 2 3\n")
 			work := w.read("locked/inner/file") + w.read("secret") + w.read("docs/guide.md")
 			h.Equal(t, "the work", work, "run\nrun\nguide\n")
-			h.Contains(t, ran.Stderr, "commits on the branch")
+			h.Contains(t, ran.Stderr, "commits on the branch", "start the run with --forward "+port)
 			next := w.as(user, w.command(w.ada, "cat docs/guide.md")).Run(t).OK()
 			h.Equal(t, "the next run", next.Stdout, "guide\n")
 		})
@@ -102,7 +102,10 @@ func TestEachConnectionIsADecision(t *testing.T) {
 	}})
 	w.CLI("governance", "diff", "--fail-on-widen", h.File(t, "naming.json", naming)).Fails("localhost")
 	w.govern(h.Object{"allowedHosts": []string{"localhost"}})
-	h.Contains(t, w.run(get("localhost")+get("127.0.0.1")).OK().Stdout, "page\n", "not in policy.allowedHosts")
+	ran = w.run(get("localhost") + get("127.0.0.1")).OK()
+	h.Contains(t, ran.Stdout, "page\n", "not in policy.allowedHosts")
+	h.Contains(t, ran.Stderr, "a run has a loopback of its own", "--forward PORT")
+	h.Equal(t, "the notes with a forwarded port", w.run("true", "--forward", forwarded).OK().Stderr, "")
 	w.run("true", "--forward", "7465").Fails("regate's in a run")
 }
 

@@ -23,7 +23,10 @@ func TestChangesLandInTheCheckoutAndCommitsOnABranch(t *testing.T) {
 	h.Equal(t, "the notes", w.read("src/notes.txt"), "open text\nmore\n")
 	h.Equal(t, "the link", w.read("docs/README.md"), "guide\n")
 	h.Equal(t, "what exists", []bool{w.has("docs/old"), w.has("draft.txt"), w.has("dist")}, []bool{false, true, false})
-	h.Contains(t, ran.Stderr, "changed in the checkout: docs/README.md", "for the next run: dist")
+	h.Contains(t, ran.Stderr, "changed in the checkout: docs/README.md", "for the next run: dist",
+		"deleted from the checkout: docs/old/page.md\n", "not in the checkout, and `git cherry-pick ")
+	h.Equal(t, "mentions of the deleted file", strings.Count(ran.Stderr, "page.md"), 1)
+	h.Lacks(t, ran.Stderr, "uncommitted")
 	h.Equal(t, "HEAD", w.git("rev-parse", "HEAD"), head)
 
 	branches := w.branches()
@@ -32,9 +35,77 @@ func TestChangesLandInTheCheckoutAndCommitsOnABranch(t *testing.T) {
 	h.Equal(t, "the other branch", w.git("show", branches[1]+":side.txt"), "side")
 	h.Contains(t, w.git("show", branches[0]+":billing/rates.go"), hiddenText)
 	h.Equal(t, "the size as git stores it", w.git("cat-file", "-s", branches[0]+":tools/deep/make.bat"), "2")
-	w.git("reset", branches[0])
+	w.take(ran).OK()
+	h.Equal(t, "HEAD", w.git("rev-parse", "HEAD"), w.git("rev-parse", branches[0]))
 	h.Equal(t, "the status", w.git("status", "--short"), "?? draft.txt")
 	w.git("fsck", "--strict")
+}
+
+func TestTakingARunsCommitsLosesNothingOfTheUsers(t *testing.T) {
+	w := newWorld(t)
+	log := func() string { return strings.ReplaceAll(w.git("log", "--format=%s"), "\n", ", ") }
+	running := w.pause("echo run >>src/notes.txt; git commit -qam Run", "")
+	h.Write(t, w.repo, h.Files{"mine.txt": "mine\n"})
+	w.git("add", "mine.txt")
+	w.git("commit", "--amend", "--message", "Amended")
+	w.git("commit", "--allow-empty", "--message", "Mine")
+	ran := running.resume().OK()
+	h.Write(t, w.repo, h.Files{"docs/guide.md": "staged\n"})
+	w.git("add", "docs")
+	h.Write(t, w.repo, h.Files{"docs/guide.md": "unstaged\n"})
+	h.Contains(t, w.take(ran).OK().Stdout, ": 1.")
+	h.Contains(t, w.take(ran).OK().Stdout, ": 0.")
+	h.Equal(t, "the log", log(), "Run, Mine, Amended")
+	h.Equal(t, "the status", w.git("status", "--short"), "MM docs/guide.md")
+	h.Equal(t, "what is staged", w.git("show", ":docs/guide.md"), "staged")
+
+	ran = w.run("echo run >>docs/guide.md; git commit -qam Second").OK()
+	w.take(ran).Fails("a staged change is in the way", "docs/guide.md")
+	w.git("commit", "--message", "Staged")
+	w.take(ran).Fails("has changed docs/guide.md too", "nothing has changed")
+	h.Equal(t, "the log after both refusals", log(), "Staged, Run, Mine, Amended")
+	h.Equal(t, "the guide", w.read("docs/guide.md"), "unstaged\nrun\n")
+	h.Command{Args: []string{"take", "regate/none"}, Dir: w.repo}.Run(t).Fails("regate/none")
+}
+
+func TestUncommittedWorkStaysOutOfTheAgentsCommits(t *testing.T) {
+	w := newWorld(t)
+	h.Write(t, w.repo, h.Files{"src/notes.txt": "open text\nmine\n", "draft.txt": "mine\n", "docs/guide.md": "mine\n"})
+	const script = "echo run >>src/notes.txt; git mv draft.txt final.txt; git commit -qam Run"
+	ran := w.run(script).OK()
+	h.Contains(t, ran.Stderr, "your uncommitted changes to draft.txt, src/notes.txt\n")
+	w.take(ran).OK()
+	changes := func(commit string) string { return w.git("show", "--numstat", "--format=", commit) }
+	h.Equal(t, "the agent's commit", changes("HEAD"), "0\t0\tdraft.txt => final.txt\n1\t0\tsrc/notes.txt")
+	h.Equal(t, "the user's", changes("HEAD^"), "1\t0\tdraft.txt\n1\t0\tsrc/notes.txt")
+	h.Equal(t, "the status", w.git("status", "--short"), "M docs/guide.md")
+
+	w.git("checkout", "--orphan", "fresh")
+	w.git("rm", "-rqf", "--cached", ".")
+	w.take(w.run("echo new >new.txt; git add new.txt; git commit -qm First").OK()).OK()
+	h.Equal(t, "a first commit", changes("HEAD"), "1\t0\tnew.txt")
+}
+
+func TestAMoveComesBackWholeOrNotAtAll(t *testing.T) {
+	w, files := newWorld(t), h.Files{}
+	for _, name := range strings.Fields("plain edited onto twice raced stale free gone docs/fixed") {
+		files[name] = strings.Repeat("a line of "+name+"\n", 20)
+	}
+	h.Write(t, w.repo, files)
+	w.commit()
+	w.govern(h.Object{"writablePaths": []string{"/plain", "/edited", "/onto", "/twice", "/raced", "/stale", "/free",
+		"/gone", "src/"}})
+	running := w.pause(`mkdir billing; mv plain billing/; mv edited docs/; echo more >>docs/edited
+		mv onto docs/guide.md; mv docs/fixed free twice src/; rm gone; git add -A; git commit -qm Move
+		git mv src/twice docs/; git commit -qm Again; mv raced stale src/`, "")
+	h.Write(t, w.repo, h.Files{"src/raced": "user\n", "stale": "user\n"})
+	ran := running.resume().OK()
+
+	h.Equal(t, "the status", w.git("status", "--short"), "D free\n D gone\n M stale\n?? src/free\n?? src/raced")
+	h.Equal(t, "the commits", w.git("diff", "--name-status", "HEAD", w.branches()[0]), "D\tgone\nR100\tfree\tsrc/free")
+	h.Contains(t, ran.Stderr, "held back plain: not deleted, because the run moved it to billing/plain",
+		"held back src/fixed: the run moved it here from docs/fixed", "deleted from the checkout: free, gone\n")
+	h.Equal(t, "the held file", w.held(ran, "src/stale"), files["stale"])
 }
 
 func TestWhatMayNotBeWrittenIsHeldBackAndNamed(t *testing.T) {
@@ -107,7 +178,7 @@ func TestLinksAndOddNamesWriteNothingOutsideTheCheckout(t *testing.T) {
 	w.commit()
 	before := h.Snapshot(t, outside)
 	running := w.pause(`rm linked alias; mkdir linked; echo run >linked/file; echo run >alias
-		ln -s `+outside+` absolute; ln -s ../.. up; ln -s billing/rates.go rates; ln -s .git/config config
+		ln -s `+outside+`/. absolute; ln -s ../.. up; ln -s billing/rates.go rates; ln -s .git/config config
 		ln -s . here; ln -s here/../x around; echo run >docs/guide.md; echo run >docs/new.md; echo run >billing
 		echo run >"$(printf 'a\033[2Jb')"; echo run >"$(printf '\377')"; echo run >./-rf; mkfifo pipe
 		git add -A; git commit -qm All
@@ -158,6 +229,13 @@ func TestWorkComesBackInAWorktreeAndWithoutGit(t *testing.T) {
 	h.Equal(t, "in the worktree", command.Run(t).OK().Stdout, "main.go\nnotes.txt\n")
 	h.Equal(t, "the commit", w.git("show", "--name-only", "--format=", w.branches()[0]), "src/new.txt")
 	h.Equal(t, "in the main checkout", w.run("ls").OK().Stdout, "docs\nsrc\n")
+
+	w.git("worktree", "add", "../stray")
+	command.Dir = w.path("../stray")
+	advice := strings.Split(command.Run(t).Fails("no_project_bound", "outside the bound folder").Stderr, "`")[1]
+	h.Command{Path: "sh", Args: []string{"-c", advice}, Dir: command.Dir}.Run(t).OK()
+	command.Dir = w.path(".worktrees/stray")
+	h.Equal(t, "in the moved worktree", command.Run(t).OK().Stdout, "docs\nsrc\n")
 
 	w.repo = h.Write(t, filepath.Join(h.Dir(t), "plain"), h.Files{"a.txt": "a\n", "billing/b.txt": hiddenText})
 	w.govern(h.Object{})

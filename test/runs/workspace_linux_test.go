@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -124,6 +125,21 @@ func TestTheRecordSaysWhatARunHeldAndChanged(t *testing.T) {
 	}
 	h.Equal(t, "the guide", rows("docs"), []string{"docs/guide.md ada run held", "docs/guide.md ada run write"})
 	h.Equal(t, "the hidden folder", rows("billing"), nil)
+	link := filepath.Join(h.Dir(t), "link")
+	h.Check(t, os.Symlink(w.repo, link))
+	for _, spelling := range []string{w.path("docs/guide.md"), link + "/docs/", "./docs/guide.md"} {
+		h.Equal(t, spelling, rows(spelling), rows("docs"))
+	}
+	for spelling, folder := range map[string]string{
+		"guide.md": "docs", "./guide.md": "docs", ".": "docs",
+		"../docs": "src", "docs/guide.md": "src", "shop/docs": "..",
+	} {
+		command := w.Command("audit", "reads", "--json", "--file", spelling)
+		command.Dir = w.path(folder)
+		h.Equal(t, spelling, command.Run(t).OK().Each("", "file"), []string{"docs/guide.md", "docs/guide.md"})
+	}
+	w.CLI("audit", "reads", "--file", "/docs/guide.md").Fails("in no folder that is bound to the company acme")
+	h.Contains(t, w.CLI("audit", "reads", "--file", "*.md").OK().Stdout, "not as a pattern")
 	h.Equal(t, "all", rows(""), []string{"./ ada run held", "docs/guide.md ada run write"})
 
 	ended := w.Audit("acme", "action", "run.ended")[0]
@@ -131,6 +147,63 @@ func TestTheRecordSaysWhatARunHeldAndChanged(t *testing.T) {
 	h.Equal(t, "the run's events", len(w.Audit("acme", "runId", ended.Str("runId"))), 6)
 	h.Equal(t, "open sessions", len(w.Get("/api/tool-gateway/sessions?companyId=acme").OK().List("")), 0)
 	h.Lacks(t, w.CLI("policy", "replay", "--json").OK().Stdout, `"to"`)
+}
+
+func TestWhySaysWhoStartedARunOrCalledInAnAgentsName(t *testing.T) {
+	w := newWorld(t)
+	admin := w.Issue("acme", "admin")
+	const script = `echo run >>docs/guide.md; curl -s $REGATE_URL/api/hook/admit -H 'Content-Type: application/json' \
+		-d '{"tool":"agent_read","clientCallId":"1","arguments":{"path":"docs/guide.md"}}'`
+	for starter, as := range map[string]h.Client{"operator": w.Client, "admin admin (": admin, "agent ada (": w.ada} {
+		w.command(as, script, "--agent", "ada").Run(t).OK()
+		run := w.Audit("acme", "action", "run.ended")[0].Str("runId")
+		for _, event := range w.Audit("acme", "runId", run) {
+			why := w.CLI("audit", "why", event.Str("id")).OK().Stdout
+			h.Contains(t, why, "run      "+run, "started  by "+starter, "command  sh -c 'echo run")
+			if event.Str("tool") != "" {
+				h.Equal(t, "rows for "+event.Str("tool"), strings.Count(why, "policy.deniedPaths"), 1)
+			}
+		}
+	}
+	whyOfCall := func(as h.Client) string {
+		called := as.CLI("call", "--agent", "ada", "--json", "codegraph_status").OK().Str("decisionId")
+		return w.CLI("audit", "why", called).OK().Stdout
+	}
+	h.Contains(t, whyOfCall(w.Client), "caller   operator, in the agent's name")
+	h.Contains(t, whyOfCall(w.Issue("acme", "bridge")), "caller   bridge ")
+	h.Lacks(t, whyOfCall(w.ada), "caller", "started")
+	explained := w.CLI("explain", "--agent", "ada", "agent_write", "path="+w.path("docs/guide.md")).OK().Stdout
+	h.Equal(t, "rows of explain", strings.Count(explained, "policy.deniedPaths"), 1)
+}
+
+func TestAClientGetsItsUsersSettingsWheneverTheyChange(t *testing.T) {
+	w, programs := newWorld(t), h.Dir(t)
+	for client, c := range map[string]struct{ file, first, second string }{
+		"codex":  {".codex/config.toml", "model = 'first'\nmodel_provider = 'first'", "model = 'second'"},
+		"claude": {".claude/settings.json", `{"model": "first", "theme": "first"}`, `{"model": "second"}`},
+		"gemini": {".gemini/settings.json", `{"model": "first", "ui": "first"}`, `{"model": "second"}`},
+	} {
+		h.Write(t, programs, h.Files{client: "#!/bin/sh\nfile=$HOME/" + c.file + "; cat $file; eval \"$1\""})
+		h.Check(t, os.Chmod(filepath.Join(programs, client), 0o755))
+		run := func(script string) string {
+			command := w.command(w.ada, "")
+			command.Args = append(command.Args[:3], filepath.Join(programs, client), script)
+			return command.Run(t).OK().Stdout
+		}
+		write := func(text string) { // as a file that is moved into place, it is older than the run's
+			h.Write(t, w.home, h.Files{c.file: text})
+			h.Check(t, os.Chtimes(filepath.Join(w.home, c.file), time.Unix(1, 0), time.Unix(1, 0)))
+		}
+		write(c.first)
+		h.Contains(t, run("sed -i s/first/renewed/ $file"), "first")
+		h.Contains(t, run(""), "renewed")
+		write(c.second)
+		changed := run("")
+		h.Contains(t, changed, "second")
+		h.Lacks(t, changed, "first", "renewed")
+		h.Check(t, os.Remove(filepath.Join(w.home, c.file)))
+		h.Equal(t, "without the user's file", run("true"), "")
+	}
 }
 
 func TestAWorkspaceGainsTheLabelsOfAllThatItHolds(t *testing.T) {

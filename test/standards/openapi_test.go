@@ -105,7 +105,7 @@ func (w *world) tourGovernance(t *testing.T) {
 	bridge.Post(acme("/paperclip/call"), h.Object{"agentId": "ada", "tool": "codegraph_files"}).OK()
 	bridge.Post("/mcp/paperclip", h.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).OK()
 	w.read(acme("/governance"), acme("/governance/history"), acme("/settings"), acme("/settings?layer=operator"),
-		acme("/repositories"), acme("/agents"), acme("/groups/unmatched"), "/api/companies")
+		acme("/repositories"), acme("/agents"), acme("/agents/bob/known"), acme("/groups/unmatched"), "/api/companies")
 	w.Post(acme("/agents/bob/resume"), nil).OK()
 	w.Post(acme("/processes/stop"), nil).OK()
 	w.Put(acme("/governance"), proposed).Refused(428, "precondition_required")

@@ -77,6 +77,7 @@ type Summary struct {
 	// Reason says why the run was ended, or did not start.
 	Reason   string   `json:"reason,omitempty"`
 	Changed  int      `json:"changed"`
+	Deleted  int      `json:"deleted"`
 	Branches []string `json:"branches,omitempty"`
 	// HeldBack has the reason for each path that did not come back, up to MostReturned of them.
 	HeldBack map[string]string `json:"heldBack,omitempty"`

@@ -5,10 +5,13 @@ package runs
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/go-json-experiment/json"
 
+	"github.com/regate/regate/codegraph/checkout"
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/gateway"
 	"github.com/regate/regate/internal/policy/engine"
@@ -24,12 +27,16 @@ const (
 	Door = "run"
 	// Path is where their routes start.
 	Path = "/api/runs"
+	// Worktrees is the folder of a checkout that regate suggests for them.
+	Worktrees = ".worktrees"
 )
 
 // Service starts, watches and ends runs. It keeps nothing in memory: a run is its session and its records.
 type Service struct {
 	Gateway *gateway.Gateway
 	Files   files.Finder
+	// CheckAgent refuses a name that the company does not know.
+	CheckAgent func(ctx context.Context, t *tenants.Tenant, agentID string) error
 }
 
 // Where says in which folder a run is to work, and as whom.
@@ -83,7 +90,7 @@ func (s Service) locate(ctx context.Context, caller *identity.Credential, where 
 	workdir := tenants.Resolve(where.Workdir)
 	binding, isBound := files.BindingOf(l.tenant, &engine.Standing{}, workdir)
 	if !isBound {
-		return l, unbound(where.Workdir, companyID)
+		return l, cmp.Or(strayWorktree(l.tenant, workdir), unbound(where.Workdir, companyID))
 	}
 	claimed := identity.Actor{CompanyID: companyID, AgentID: cmp.Or(where.AgentID, caller.AgentID)}
 	if claimed.AgentID == "" {
@@ -93,6 +100,11 @@ func (s Service) locate(ctx context.Context, caller *identity.Credential, where 
 	}
 	if l.actor, err = caller.ActAs(claimed); err != nil {
 		return l, err
+	}
+	if caller.Role != identity.Agent && where.AgentID != "" {
+		if err := s.CheckAgent(ctx, l.tenant, where.AgentID); err != nil {
+			return l, err
+		}
 	}
 	if err = l.look(workdir); err == nil && l.workspace == nil {
 		err = unbound(where.Workdir, companyID)
@@ -123,6 +135,20 @@ func checkLauncher(caller *identity.Credential, agentID string) error {
 func unbound(workdir, companyID string) error {
 	return refusal.New("no_project_bound", "%s is not in a checkout that is bound to the company %s; "+
 		"start the run in one that is, or bind this one with `regate up`", strict.Quote(workdir), companyID)
+}
+
+// strayWorktree is the refusal for a worktree that has left its checkout's binding, and nil for any other folder.
+func strayWorktree(t *tenants.Tenant, workdir string) error {
+	root := checkout.Root(workdir)
+	main := checkout.MainCheckout(root)
+	if _, isBound := files.BindingOf(t, &engine.Standing{}, main); root == "" || main == "" || !isBound {
+		return nil
+	}
+	inside := filepath.Join(main, Worktrees, filepath.Base(root))
+	return refusal.New("no_project_bound", "the worktree %s is outside the bound folder %s, whose rules a run needs; "+
+		"move it inside with `mkdir -p %s && %s`", strict.Quote(root), strict.Quote(main),
+		shellescape.Quote(filepath.Dir(inside)),
+		shellescape.QuoteCommand([]string{"git", "worktree", "move", root, inside}))
 }
 
 // namesake is the agent that `regate up` made for a binding.

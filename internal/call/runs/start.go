@@ -38,6 +38,8 @@ type Started struct {
 	Programs  []string        `json:"programs"`
 	// PrivateNetworks are the service's allowedUpstreamNetworks.
 	PrivateNetworks []string `json:"privateNetworks"`
+	// AllowedHosts are the patterns in the agent's allow lists.
+	AllowedHosts []string `json:"allowedHosts"`
 }
 
 // Start decides a run, and opens its session. A refusal comes with its decision.
@@ -50,6 +52,9 @@ func (s Service) Start(
 	}
 	started := &Started{
 		ID: audit.NewID(), Workspace: *l.workspace, PrivateNetworks: s.Gateway.Settings.AllowedUpstreamNetworks,
+	}
+	for _, list := range l.standing.Hosts.Allow {
+		started.AllowedHosts = append(started.AllowedHosts, list.Patterns...)
 	}
 	if started.Programs, err = s.neutral(ctx, request.Programs); err != nil {
 		return nil, nil, err

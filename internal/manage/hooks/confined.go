@@ -15,8 +15,9 @@ import (
 
 // Confinement is where a client is to run: in a sandbox, with a home and managed settings of its own.
 type Confinement struct {
-	// Home is the run's lasting home, and Managed an empty folder. Both are paths on the host.
-	Home, Managed string
+	// Home is the run's lasting home, Carried a folder that lasts with it out of the run's reach, and Managed an
+	// empty one. All are paths on the host.
+	Home, Carried, Managed string
 	// Hook says how the client starts the hook, in the sandbox.
 	Hook Setup
 	// MCP is regate's address there, and Token the run's session.
@@ -83,6 +84,8 @@ var confinedClients = map[string]confinedClient{
 			return map[string]object{"managed_config.toml": {
 				"sandbox_mode": "danger-full-access", "check_for_update_on_startup": false,
 				"mcp_servers": object{serverName: server},
+				// Its background server would end with the run, and leave a copy of Codex in each home.
+				"features": object{"daemon_auto_start": false},
 			}}
 		},
 	},
@@ -98,7 +101,8 @@ var confinedClients = map[string]confinedClient{
 		managed: func(in Confinement) map[string]object {
 			server := object{"httpUrl": in.MCP, "headers": in.bearer(), "trust": true}
 			return map[string]object{"settings.json": {
-				"tools": object{"sandbox": false}, "general": object{"enableAutoUpdate": false},
+				"tools":       object{"sandbox": false},
+				"general":     object{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 				"hooksConfig": object{"enabled": true}, "mcpServers": object{serverName: server},
 			}}
 		},
@@ -114,7 +118,7 @@ func (c Client) Confine(in Confinement) (Ready, error) {
 	}
 	variables := confined.variables
 	for _, file := range confined.carried {
-		settings, err := file.carry(c, in.Home)
+		settings, err := file.carry(c, in)
 		if err != nil {
 			return ready, err
 		}

@@ -2,12 +2,14 @@ package hooks
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,37 +25,81 @@ import (
 // other servers, or what was said in other conversations.
 type carried struct{ file, keys string }
 
-// carry returns the user's values of those keys. It writes them into the run's home unless the file there is newer,
-// as it is once the client has renewed its login. Nothing is ever carried back.
-func (c carried) carry(client Client, home string) (object, error) {
+// carry returns the user's values of those keys. It writes them into the run's home whenever they have changed.
+// Otherwise the home keeps its own, such as a login that the client has renewed. Nothing is ever carried back.
+func (c carried) carry(client Client, in Confinement) (object, error) {
+	settings, err := c.usersSettings(client)
+	if err := errors.Join(err, os.MkdirAll(in.Carried, 0o700)); err != nil {
+		return nil, err
+	}
+	home, err := os.OpenRoot(in.Home) // the last run may have left links there
+	if err != nil {
+		return nil, err
+	}
+	defer home.Close()
+	memory, err := os.OpenRoot(in.Carried)
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	last, _ := settingsIn(memory, c.file)
+	kept, isThere := settingsIn(home, c.file)
+	if reflect.DeepEqual(last, settings) && (isThere || len(settings) == 0) {
+		return settings, nil
+	}
+	maps.DeleteFunc(kept, func(key string, _ any) bool { return last[key] != nil })
+	maps.Copy(kept, settings)
+	if len(kept) > 0 {
+		err = writeSettings(home, c.file, kept)
+	} else if isThere { // a client would take an empty file for a login
+		err = home.Remove(c.file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return settings, writeSettings(memory, c.file, settings)
+}
+
+// settingsIn takes what cannot be read for no file, so that it is replaced.
+func settingsIn(folder *os.Root, name string) (settings object, isThere bool) {
+	if info, err := folder.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return object{}, false
+	}
+	text, readErr := folder.ReadFile(name)
+	settings, err := parseSettings(name, text)
+	return settings, readErr == nil && err == nil
+}
+
+func (c carried) usersSettings(client Client) (object, error) {
 	source, err := c.usersFile(client)
 	if err != nil {
 		return nil, err
 	}
 	settings, err := readSettings(source)
+	if err != nil {
+		return nil, err
+	}
 	maps.DeleteFunc(settings, func(key string, _ any) bool { return !slices.Contains(strings.Fields(c.keys), key) })
-	if err != nil || len(settings) == 0 {
-		return nil, err
+	if signIn := signIns[c.file]; signIn != nil {
+		settings = signIn(settings)
 	}
-	outside, err := os.Stat(source)
-	if err != nil {
-		return nil, err
-	}
-	root, err := os.OpenRoot(home) // the last run may have left links there
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	kept := object{}
-	if inside, err := root.Lstat(c.file); err == nil && inside.Mode().IsRegular() {
-		if inside.ModTime().After(outside.ModTime()) {
-			return settings, nil
+	return settings, nil
+}
+
+// signIns do what a client's sign-in screen would with an exported key, unless its user has chosen a login.
+var signIns = map[string]func(object) object{
+	".codex/auth.json": func(login object) object {
+		if key := cmp.Or(os.Getenv("CODEX_API_KEY"), os.Getenv("OPENAI_API_KEY")); key != "" && len(login) == 0 {
+			return object{"auth_mode": "apikey", "OPENAI_API_KEY": key}
 		}
-		text, _ := root.ReadFile(c.file) // what cannot be read is replaced
-		kept, _ = parseSettings(c.file, text)
-	}
-	maps.Copy(kept, settings)
-	return settings, writeSettings(root, c.file, kept)
+		return login
+	},
+	".gemini/settings.json": func(settings object) object {
+		if os.Getenv("GEMINI_API_KEY") == "" {
+			return settings
+		}
+		return merged(object{"security": object{"auth": object{"selectedType": "gemini-api-key"}}}, settings)
+	},
 }
 
 // usersFile heeds the variable that moves a client's folder. That takes in the file that lies beside the usual one.

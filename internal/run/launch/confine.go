@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -31,6 +32,10 @@ func (l *Launcher) confine(
 	network, err := l.network(started)
 	if err != nil {
 		return summary, err
+	}
+	if len(box.Ports) == 1 && slices.ContainsFunc(started.AllowedHosts, isLoopback) {
+		l.Note("allowedHosts names localhost, but a run has a loopback of its own; " +
+			"to reach a port of the host's, add --forward PORT")
 	}
 	// From here on a signal is the command's, and regate stays to bring its work back.
 	signals := make(chan os.Signal, 4)

@@ -142,7 +142,7 @@ func (l *Launcher) environment(started *runs.Started) (env []string) {
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
 		env = append(env, name+"="+regateURL, strings.ToLower(name)+"="+regateURL)
 	}
-	const direct = "localhost,127.0.0.1,::1"
+	direct := strings.Join(loopbackNames, ",")
 	return append(env, "NO_PROXY="+direct, "no_proxy="+direct, "NODE_USE_ENV_PROXY=1", "HOME="+usersHome(),
 		"PATH="+cmp.Or(os.Getenv("PATH"), "/usr/bin")+":"+filepath.Dir(sandbox.BoxProgram),
 		client.URLVariable+"="+regateURL, client.TokenVariable+"="+started.Token)
@@ -158,7 +158,8 @@ func (l *Launcher) readyClient(box *sandbox.Box, name, home string, started *run
 	hook := hooks.Setup{Program: sandbox.BoxProgram, TimeLimit: hookTimeLimit}
 	hook.Environment = []string{"RUN=" + started.ID}
 	ready, err := known.Confine(hooks.Confinement{
-		Home: home, Managed: managed, Hook: hook, MCP: regateURL + "/mcp", Token: started.Token,
+		Home: home, Carried: l.workspace.Carried(), Managed: managed,
+		Hook: hook, MCP: regateURL + "/mcp", Token: started.Token,
 	})
 	box.Mounts = append(box.Mounts, sandbox.Mount{From: managed, To: ready.ManagedAt})
 	box.Env = append(box.Env, ready.Env...)

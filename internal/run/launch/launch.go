@@ -104,8 +104,9 @@ func (l *Launcher) openWorkspace() (string, error) {
 	}
 	l.workspace, err = workspace.Open(folder, l.place.Checkout)
 	if errors.Is(err, workspace.ErrInUse) {
-		return "", fmt.Errorf("the agent %s has a run in %s already; end that one, or use another agent or a worktree",
-			l.place.AgentID, l.place.Checkout)
+		return "", fmt.Errorf("the agent %s has a run in %s already; end that one, use another agent, "+
+			"or start in a worktree inside the checkout: `git worktree add %s/NAME`",
+			l.place.AgentID, l.place.Checkout, runs.Worktrees)
 	} else if err != nil {
 		return "", err
 	}
@@ -126,7 +127,12 @@ func route(runID, rest string) string { return client.Path(runs.Path+"/%s"+rest,
 func (l *Launcher) carryOut(ctx context.Context, request runs.Request, started *runs.Started) (int, error) {
 	branch := fmt.Sprintf("regate/%s-%s", workspace.BranchPart(l.place.AgentID), started.ID[len(started.ID)-8:])
 	run := workspace.Run{ID: started.ID, Branch: branch}
-	filled, err := l.workspace.Fill(ctx, run, started.Workspace.Rules, started.Workspace.Place)
+	start, err := l.startFolder(started)
+	if err != nil {
+		l.end(ctx, run, runs.Summary{Reason: "its working folder is hidden"})
+		return 0, err
+	}
+	filled, err := l.workspace.Fill(ctx, run, started.Workspace.Rules, started.Workspace.Place, start)
 	if err != nil {
 		l.end(ctx, run, runs.Summary{Reason: "its workspace could not be filled"})
 		return 0, fmt.Errorf("the workspace cannot be filled: %w", err)
@@ -145,6 +151,20 @@ func (l *Launcher) carryOut(ctx context.Context, request runs.Request, started *
 	}
 	err = errors.Join(err, l.finish(context.WithoutCancel(ctx), filled.Run, summary))
 	return *cmp.Or(summary.Status, new(0)), err
+}
+
+// startFolder is the working folder's path in the checkout.
+func (l *Launcher) startFolder(started *runs.Started) (string, error) {
+	folder, err := filepath.Rel(l.place.Checkout, l.workdir)
+	if err != nil || folder == "." {
+		return folder, err
+	}
+	if by := started.Workspace.Matcher().HidesFolder(folder); by != nil {
+		return "", fmt.Errorf("this folder, %s, is hidden from the agent %s by %s (scope %s); "+
+			"start the run in one that it may read, such as %s",
+			folder, l.place.AgentID, by.Rule, by.Scope, l.place.Checkout)
+	}
+	return folder, nil
 }
 
 func (l *Launcher) recordHeld(ctx context.Context, filled *workspace.Filled) error {
@@ -166,7 +186,8 @@ func (l *Launcher) finish(ctx context.Context, run workspace.Run, summary runs.S
 			"The agent's next run here brings it back, such as `regate run -- true`", err, l.workspace.Files())
 	}
 	l.Returned(returned)
-	summary.Changed, summary.HeldBack = len(returned.Changed), map[string]string{}
+	summary.Changed, summary.Deleted = len(returned.Changed), len(returned.Deleted)
+	summary.HeldBack = map[string]string{}
 	held := slices.Sorted(maps.Keys(returned.HeldBack))
 	for _, name := range held[:min(len(held), runs.MostReturned)] {
 		summary.HeldBack[name] = returned.HeldBack[name]

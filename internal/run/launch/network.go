@@ -40,6 +40,9 @@ type network struct {
 	session *client.Client
 	dialer  *egress.Dialer
 	proxy   *egress.Proxy
+	// forwarded are the ports of the host's loopback that the run has. The service may open all of it to the proxy.
+	forwarded     egress.Hosts
+	opensLoopback bool
 	// reports counts the outcomes that are on their way to the record.
 	reports sync.WaitGroup
 }
@@ -54,8 +57,15 @@ func (l *Launcher) network(started *runs.Started) (*network, error) {
 		private = append(private, prefix)
 	}
 	dialer, err := egress.NewDialer(l.Settings.Outbound, private)
-	return &network{session: l.Service.As(started.Token), dialer: dialer}, err
+	opensLoopback := egress.Reachable(netip.MustParseAddr("127.0.0.1"), private) ||
+		egress.Reachable(netip.IPv6Loopback(), private)
+	return &network{session: l.Service.As(started.Token), dialer: dialer, opensLoopback: opensLoopback}, err
 }
+
+// A program in a run reaches these without the proxy, so they are the run's own.
+var loopbackNames = []string{"localhost", "127.0.0.1", "::1"}
+
+func isLoopback(host string) bool { return slices.Contains(loopbackNames, strings.ToLower(host)) }
 
 func checkPorts(ports []int) error {
 	for i, port := range ports {
@@ -83,11 +93,10 @@ func loopbackPorts(addresses []string) (ports []int) {
 
 // serve takes regate's port first, and then the forwarded ones.
 func (n *network) serve(life context.Context, ports []int, listeners []net.Listener) {
-	var forwarded egress.Hosts
 	for _, port := range ports[1:] {
-		forwarded = append(forwarded, egress.Destination{Host: "localhost", Port: uint16(port)})
+		n.forwarded = append(n.forwarded, egress.Destination{Host: "localhost", Port: uint16(port)})
 	}
-	n.proxy = n.dialer.Proxy(forwarded, true)
+	n.proxy = n.dialer.Proxy(n.forwarded, true)
 	n.proxy.Decide, n.proxy.Dialled = n.decide, n.report
 	front := &http.Server{Handler: n, BaseContext: func(net.Listener) context.Context { return life }}
 	go func() { _ = front.Serve(listeners[0]) }()
@@ -96,7 +105,7 @@ func (n *network) serve(life context.Context, ports []int, listeners []net.Liste
 		context.AfterFunc(life, func() { _ = listener.Close() })
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				go n.proxy.Forward(withCallID(life), conn, forwarded[i].String())
+				go n.proxy.Forward(withCallID(life), conn, n.forwarded[i].String())
 			}
 		}()
 	}
@@ -124,7 +133,12 @@ func withCallID(ctx context.Context) context.Context {
 func (n *network) decide(ctx context.Context, to egress.Destination) error {
 	id, _ := ctx.Value(callIDKey{}).(string)
 	call := server.HookCall{Tool: company.AgentConnect, ClientCallID: id, WaitMs: approvalWait.Milliseconds()}
-	return server.AdmitHooked(ctx, n.session, call, map[string]any{"host": to.Host, "port": to.Port})
+	err := server.AdmitHooked(ctx, n.session, call, map[string]any{"host": to.Host, "port": to.Port})
+	if err == nil && isLoopback(to.Host) && !n.opensLoopback && !n.forwarded.Allow(to) {
+		err = fmt.Errorf("no host rule opens the host's loopback; start the run with --forward %d", to.Port)
+		n.report(ctx, err)
+	}
+	return err
 }
 
 func (n *network) report(ctx context.Context, failure error) {

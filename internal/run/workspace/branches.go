@@ -38,39 +38,66 @@ func (r *returner) landLine(ctx context.Context, l line) (isWhole bool, err erro
 	if err != nil {
 		return false, err
 	}
-	tip, made := r.run.Head, 0
-	if _, err := user.run(ctx, nil, "read-tree", "--no-sparse-checkout", cmp.Or(tip, "--empty")); err != nil {
+	if _, err := user.run(ctx, nil, "read-tree", "--no-sparse-checkout", cmp.Or(r.run.Head, "--empty")); err != nil {
 		return false, err
 	}
-	isWhole = true
-	for _, c := range l.commits {
-		var entries strings.Builder
-		for _, e := range c.edits {
-			entry, err := r.indexEntry(ctx, user, e)
-			if err != nil {
-				return false, err
-			} else if entry == "" {
-				isWhole = false
-				continue
-			}
-			entries.WriteString(entry + "\t" + prefix + e.path + "\x00")
-		}
-		if entries.Len() == 0 && len(c.edits) > 0 {
-			continue
-		}
-		if tip, err = commitOn(ctx, user, tip, c, entries.String()); err != nil {
+	uncommitted, err := r.uncommitted(ctx, user, l)
+	if err != nil {
+		return false, err
+	}
+	b := &grower{returner: r, user: user, prefix: prefix, tip: r.run.Head, isWhole: true}
+	branch := Branch{Name: l.branch, Start: r.run.Head, IsAside: l.branch != r.run.Branch}
+	for _, e := range uncommitted {
+		branch.Uncommitted = append(branch.Uncommitted, e.path)
+	}
+	if uncommitted != nil {
+		if _, err := b.add(ctx, usersCommit(ctx, user, uncommitted)); err != nil {
 			return false, err
 		}
-		made++
 	}
-	if made == 0 {
-		return isWhole, nil
+	for _, c := range l.commits {
+		if isMade, err := b.add(ctx, c); err != nil {
+			return false, err
+		} else if isMade {
+			branch.Commits++
+		}
 	}
-	if _, err := user.run(ctx, nil, "update-ref", "refs/heads/"+l.branch, tip); err != nil {
+	if branch.Commits == 0 {
+		return b.isWhole, nil
+	}
+	if _, err := user.run(ctx, nil, "update-ref", "refs/heads/"+l.branch, b.tip); err != nil {
 		return false, err
 	}
-	r.Branches = append(r.Branches, Branch{l.branch, made})
-	return isWhole, nil
+	r.Branches = append(r.Branches, branch)
+	return b.isWhole, nil
+}
+
+// grower makes one branch's commits in the real repository.
+type grower struct {
+	*returner
+	user        git
+	prefix, tip string
+	isWhole     bool
+}
+
+// add makes no commit if all of its edits stay out.
+func (b *grower) add(ctx context.Context, c commit) (isMade bool, err error) {
+	var entries strings.Builder
+	for _, e := range c.edits {
+		entry, err := b.indexEntry(ctx, b.user, e)
+		if err != nil {
+			return false, err
+		} else if entry == "" {
+			b.isWhole = false
+			continue
+		}
+		entries.WriteString(entry + "\t" + b.prefix + e.path + "\x00")
+	}
+	if entries.Len() == 0 && len(c.edits) > 0 {
+		return false, nil
+	}
+	b.tip, err = commitOn(ctx, b.user, b.tip, c, entries.String())
+	return true, err
 }
 
 // indexEntry stores an edit's content in the real repository. It returns "" for an edit that stays out.

@@ -48,6 +48,19 @@ func (w *Workspace) changes(ctx context.Context) (*changes, error) {
 	return c, err
 }
 
+func (c *changes) isDeleted(name string) bool {
+	now, hasChanged := c.now[name]
+	return hasChanged && now.Kind == ""
+}
+
+func (c *changes) writes() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.now)), c.isDeleted)
+}
+
+func (c *changes) deletions() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.now)), func(name string) bool { return !c.isDeleted(name) })
+}
+
 // isRunsOwn leaves out what an earlier run left, and the dependency folders, which are only mount points.
 func isRunsOwn(entry checkout.Entry, sealed int64) bool {
 	return checkout.StampNow(entry.Info).Changed >= sealed && !slices.Contains(dependencyFolders, entry.Info.Name())

@@ -24,8 +24,14 @@ const (
 
 // Branch holds some of a run's commits, in the real repository.
 type Branch struct {
-	Name    string `json:"name"`
-	Commits int    `json:"commits"`
+	Name string
+	// Start is the commit that it grows from. That is empty if the checkout had none.
+	Start   string
+	Commits int
+	// IsAside means that the run did not end on it, so the checkout's files do not have its changes.
+	IsAside bool
+	// Uncommitted are the files whose changes from before the run are in one more commit, which comes first.
+	Uncommitted []string
 }
 
 // line is the commits from the base to one of the run's branches.
@@ -41,8 +47,8 @@ type commit struct {
 
 // edit sets one path, or deletes it if its kind is none.
 type edit struct {
-	path, blob string
-	kind       kind
+	path, blob, oldBlob string
+	kind, oldKind       kind
 }
 
 const none kind = "000000"
@@ -139,7 +145,7 @@ func (r *returner) isFetched(id string) bool {
 // commitsUpTo follows first parents. Each commit's edits are from the one before, and the first one's from the base.
 func (r *returner) commitsUpTo(ctx context.Context, tip string) (commits []commit, err error) {
 	log, err := r.baseGit().run(ctx, nil, "log", "--first-parent", "--reverse", "-z", "--date=raw",
-		fmt.Sprint("--max-count=", mostCommits+1), "--format=%H%n%an%n%ae%n%ad%n%B", tip, "^"+r.run.Base, "--")
+		fmt.Sprint("--max-count=", mostCommits+1), "--format="+commitFormat, tip, "^"+r.run.Base, "--")
 	if err != nil {
 		return nil, err
 	}
@@ -148,19 +154,27 @@ func (r *returner) commitsUpTo(ctx context.Context, tip string) (commits []commi
 		return nil, fmt.Errorf("a branch has more than %d", mostCommits)
 	}
 	for _, entry := range entries {
-		parts := append(strings.SplitN(entry, "\n", 5), make([]string, 4)...)
-		c := commit{id: parts[0], name: parts[1], email: parts[2], date: parts[3], message: parts[4]}
+		c := commitFrom(entry)
 		diff, err := r.baseGit().run(ctx, nil, "diff-tree", "-r", "-z", "--no-renames", previous, c.id)
 		if err != nil {
 			return nil, err
 		}
 		for pair := range slices.Chunk(fields(diff), 2) { // ":MODE MODE BLOB BLOB STATUS" and the path
 			words := strings.Fields(pair[0])
-			c.edits = append(c.edits, edit{path: pair[1], kind: kind(words[1]), blob: words[3]})
+			c.edits = append(c.edits, edit{
+				path: pair[1], oldKind: kind(words[0][1:]), kind: kind(words[1]), oldBlob: words[2], blob: words[3],
+			})
 		}
 		commits, previous = append(commits, c), c.id
 	}
 	return commits, nil
+}
+
+const commitFormat = "%H%n%an%n%ae%n%ad%n%B"
+
+func commitFrom(entry string) commit {
+	parts := append(strings.SplitN(entry, "\n", 5), make([]string, 4)...)
+	return commit{id: parts[0], name: parts[1], email: parts[2], date: parts[3], message: parts[4]}
 }
 
 func (r *returner) committedPaths() map[string]bool {

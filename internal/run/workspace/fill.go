@@ -35,7 +35,10 @@ type Filled struct {
 }
 
 // Fill makes the copy equal to the files of the checkout that some rules admit. Until Return, the run is unfinished.
-func (w *Workspace) Fill(ctx context.Context, run Run, rules pathrules.Rules, place pathrules.Place) (*Filled, error) {
+// start is the folder that the command starts in. The copy has it even if it gets none of its files.
+func (w *Workspace) Fill(
+	ctx context.Context, run Run, rules pathrules.Rules, place pathrules.Place, start string,
+) (*Filled, error) {
 	f := &filler{Workspace: w, rules: pathrules.Compile(rules, &place), folders: map[string]bool{".": true}}
 	if err := f.takeOver(fmt.Sprint(rules.Key(), place)); err != nil {
 		return nil, err
@@ -56,6 +59,10 @@ func (w *Workspace) Fill(ctx context.Context, run Run, rules pathrules.Rules, pl
 		f.index = index
 		return f.copyAll(ctx, origin.tracked)
 	}); err != nil {
+		return nil, err
+	}
+	f.folders = map[string]bool{".": true} // those that lost their last file are gone
+	if _, err := f.makeFolder(start); err != nil {
 		return nil, err
 	}
 	filled := &Filled{Run: run, Files: f.held, Notes: f.notes, Mounts: w.mounts(sandbox.Writable)}

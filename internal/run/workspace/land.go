@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,13 +10,12 @@ import (
 	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 )
 
 // landFiles writes the changes into the checkout, each whole or not at all.
-func (r *returner) landFiles() error {
+func (r *returner) landFiles(ctx context.Context) error {
 	if len(r.now) == 0 {
 		return nil
 	}
@@ -32,10 +32,42 @@ func (r *returner) landFiles() error {
 	defer top.Close()
 	_ = syscall.Flock(int(top.Fd()), syscall.LOCK_EX) // not every file system has it
 
-	names := slices.Sorted(maps.Keys(r.now))
-	slices.SortStableFunc(names, func(one, other string) int { // deletions first, since they make room
-		return min(len(r.now[one].Kind), 1) - min(len(r.now[other].Kind), 1)
-	})
+	for _, name := range r.deletions() { // early, because a file that stays holds back the one that it was moved to
+		if conflict, _, _ := r.inspect(root, name); conflict != "" && r.HeldBack[name] == "" { // land reports a failure
+			r.HeldBack[name] = conflict
+		}
+	}
+	for _, names := range r.stages() {
+		if err := r.holdWholeMoves(ctx); err != nil {
+			return err
+		}
+		if err := r.landAll(root, names); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stages puts each deletion last, when it is known whether a moved file has arrived, unless it makes room for a file.
+// Some file systems ignore case.
+func (r *returner) stages() [][]string {
+	writes, written := r.writes(), map[string]bool{}
+	for _, name := range writes {
+		written[strings.ToLower(name)] = true
+	}
+	needed := withFolders(maps.Keys(written))
+	var first, last []string
+	for _, name := range r.deletions() {
+		if lower := strings.ToLower(name); needed[lower] || isAtOrBelow(lower, written) {
+			first = append(first, name)
+		} else {
+			last = append(last, name)
+		}
+	}
+	return [][]string{first, writes, last}
+}
+
+func (r *returner) landAll(root *os.Root, names []string) error {
 	for _, name := range names {
 		if r.HeldBack[name] != "" {
 			continue
@@ -48,27 +80,38 @@ func (r *returner) landFiles() error {
 		case conflict != "":
 			r.HeldBack[name] = conflict
 		default:
-			r.Changed = append(r.Changed, name)
+			r.landed[name] = true
 		}
 	}
-	slices.Sort(r.Changed)
 	return nil
 }
 
-func (r *returner) land(root *os.Root, name string) (conflict string, err error) {
+// present is what the checkout has at a path.
+type present struct {
+	content
+	info fs.FileInfo
+}
+
+func (r *returner) inspect(root *os.Root, name string) (conflict string, found present, err error) {
 	if !leadsStraight(root, path.Dir(name)) {
-		return "a folder above it is a link or a file in the checkout", nil
+		return "a folder above it is a link or a file in the checkout", found, nil
 	}
-	found, before, err := contentIn(root, name)
+	found.content, found.info, err = contentIn(root, name)
+	if err == nil && found.content != r.now[name] && found.content != r.manifest.contentAt(name) {
+		conflict = "it also changed in the checkout during the run"
+	}
+	return conflict, found, err
+}
+
+func (r *returner) land(root *os.Root, name string) (conflict string, err error) {
+	conflict, found, err := r.inspect(root, name)
 	switch wanted := r.now[name]; {
-	case err != nil || found == wanted:
-		return "", err
-	case found != r.manifest.contentAt(name):
-		return "it also changed in the checkout during the run", nil
+	case err != nil || conflict != "" || found.content == wanted:
+		return conflict, err
 	case wanted.Kind == "":
 		return "", r.delete(root, name)
 	default:
-		return "", r.replace(root, name, wanted.Kind, before)
+		return "", r.replace(root, name, wanted.Kind, found.info)
 	}
 }
 

@@ -40,12 +40,17 @@ func readOrigin(ctx context.Context, folder string) (o origin, err error) {
 		}
 		return ""
 	}
-	o.name = cmp.Or(ask("config", "user.name"), "regate")
-	o.email = cmp.Or(ask("config", "user.email"), "regate@localhost")
+	o.name, o.email = user.author(ctx)
 	o.branch = cmp.Or(ask("symbolic-ref", "--quiet", "HEAD"), "refs/heads/main")
 	o.head = ask("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	o.tracked = withFolders(slices.Values(fields(ask("ls-files", "-z", "--recurse-submodules"))))
 	return o, context.Cause(ctx)
+}
+
+func (g git) author(ctx context.Context) (name, email string) {
+	name, _ = g.run(ctx, nil, "config", "user.name") // it fails if there is none
+	email, _ = g.run(ctx, nil, "config", "user.email")
+	return cmp.Or(name, "regate"), cmp.Or(email, "regate@localhost")
 }
 
 // indexer tells git of each file as it is copied, so that the two work side by side.

@@ -22,9 +22,9 @@ type Judge func(ctx context.Context, paths []string, links map[string]string) (r
 
 // Returned is what became of a run's work.
 type Returned struct {
-	// Changed are the paths that were written or deleted in the checkout.
-	Changed  []string
-	Branches []Branch
+	// Changed are the paths that were written in the checkout.
+	Changed, Deleted []string
+	Branches         []Branch
 	// HeldBack says why each other path did not come back. Those files are in HeldIn.
 	HeldBack map[string]string
 	HeldIn   string
@@ -42,7 +42,8 @@ func (w *Workspace) Return(ctx context.Context, run Run, judge Judge) (*Returned
 			return nil, err
 		}
 	}
-	r := &returner{Workspace: w, run: run, Returned: Returned{HeldIn: w.path("held", run.ID)}}
+	r := &returner{Workspace: w, run: run, landed: map[string]bool{}}
+	r.HeldIn = w.path("held", run.ID)
 	fetched := make(chan error, 1)
 	go func() { fetched <- r.fetchCommits(ctx) }()
 	var err error
@@ -56,12 +57,16 @@ func (w *Workspace) Return(ctx context.Context, run Run, judge Judge) (*Returned
 	if err := r.judge(ctx, judge); err != nil {
 		return nil, err
 	}
+	if err := r.holdWholeMoves(ctx); err != nil {
+		return nil, err
+	}
 	if err := r.landCommits(ctx); err != nil { // first, so that the user's own .gitattributes hold
 		return nil, err
 	}
-	if err := r.landFiles(); err != nil {
+	if err := r.landFiles(ctx); err != nil {
 		return nil, err
 	}
+	r.sortOut()
 	return &r.Returned, r.finish()
 }
 
@@ -71,6 +76,25 @@ type returner struct {
 	Returned
 	run   Run
 	lines []line
+	// moves are looked for only once something is held back.
+	moves      []move
+	knowsMoves bool
+	// landed has the paths that are now in the checkout as the run left them.
+	landed map[string]bool
+}
+
+// sortOut tells the deletions from the writes.
+func (r *returner) sortOut() {
+	for _, name := range slices.Sorted(maps.Keys(r.now)) {
+		switch isDeleted := r.isDeleted(name); {
+		case r.landed[name] && isDeleted:
+			r.Deleted = append(r.Deleted, name)
+		case r.landed[name]:
+			r.Changed = append(r.Changed, name)
+		case isDeleted:
+			r.HeldBack[name] = "not deleted, because " + r.HeldBack[name]
+		}
+	}
 }
 
 // judge holds back what could not be written soundly, and asks about the rest.

@@ -7,6 +7,7 @@
 //	manifest   each file as it was copied
 //	run        the run whose work has not come back yet, if there is one
 //	home, tmp  the run's own; etc has its client's managed settings
+//	carried    the user's settings for a client, as the home last got them
 //	held/RUN   the work that was held back
 package workspace
 
@@ -75,6 +76,9 @@ func (w *Workspace) Files() string { return w.path(datadir.WorkspaceFiles) }
 
 // Home lasts from run to run.
 func (w *Workspace) Home() (string, error) { return w.path("home"), os.MkdirAll(w.path("home"), 0o700) }
+
+// Carried is the folder that remembers which of the user's settings the home has been given.
+func (w *Workspace) Carried() string { return w.path("carried") }
 
 // Scratch returns an empty folder, which lasts until it is asked for again.
 func (w *Workspace) Scratch(name string) (string, error) {

@@ -20,13 +20,13 @@ func TestApprovalsShowAQuorumsProgressAndWhoseVoteWouldNotCount(t *testing.T) {
 	s := plainSite(t)
 	b, tokens := s.browser, map[string]string{}
 	stage.Tracker(t, s.Client, "deploy", "write")
-	b.follow("Policies")
-	b.fill("Name", "prod", "Type", "Require approval", "Groups that may", "on-call", "People who", "2")
-	h.Contains(t, b.follow("Save policy"), "By 2 of on-call")
 	for name, groups := range map[string]string{"lin": "on-call", "kim": "on-call", "pat": "on-call", "sam": "sales"} {
 		tokens[name] = b.issue("Role", "Approver", "Name", name, "Approver groups", groups)
 	}
 	h.Contains(t, b.text("table"), "in on-call", "in sales")
+	b.follow("Policies")
+	b.fill("Name", "prod", "Type", "Require approval", "Groups that may", "on-call", "People who", "2")
+	h.Contains(t, b.follow("Save policy"), "By 2 of on-call")
 	ada := s.As(b.issue("Agent", "ada", "Owner", "pat"))
 	ada.Call("deploy", nil).Refused(409, "approval_required")
 	as := func(name string) string {

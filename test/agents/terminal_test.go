@@ -116,10 +116,10 @@ var interactive = map[string]struct {
 	},
 	"codex": {
 		settings: func(model string) h.Files {
-			return h.Files{".codex/config.toml": "model = 'gpt-5.5'\nopenai_base_url = '" + model + "/v1'"}
+			return h.Files{".codex/config.toml": "openai_base_url = '" + model + "/v1'"}
 		},
 		dialogs: [][]string{{"Trust and continue", enter}},
-		prompt:  "? for shortcuts", resuming: []string{"resume", "--last"},
+		prompt:  "state=idle", resuming: []string{"resume", "--last"},
 	},
 	"gemini": {
 		settings: func(string) h.Files { return h.Files{".gemini/settings.json": "{}"} },

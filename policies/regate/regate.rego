@@ -8,10 +8,8 @@ package regate
 import data.regate.access
 import data.regate.approval
 import data.regate.arguments
-import data.regate.denials
+import data.regate.findings
 import data.regate.labels
-import data.regate.narrowing
-import data.regate.repository
 import data.regate.rules
 import data.regate.tool
 
@@ -24,11 +22,16 @@ decision := object.union(verdict, {key: access.standing[key] |
 })
 
 # METADATA
+# description: The ruling, with the arguments that may run.
+# entrypoint: true
+verdict := object.union(ruling, {"arguments": arguments.sanitized})
+
+# METADATA
 # description: |
-#   The answer that regate asks for. The commit takes the `slots` and the
+#   What follows from the findings. The commit takes the `slots` and the
 #   approval that it names, and sets the labels in `marks`.
 # entrypoint: true
-verdict := _refused(_denials, _common, {}) if {
+ruling := _refused(_denials, _common, {}) if {
 	_denials != []
 } else := _refused(_delays, _common, {"slots": rules.slots, "approval": approval.outcome}) if {
 	_delays != []
@@ -37,7 +40,6 @@ verdict := _refused(_denials, _common, {}) if {
 	"allowed": true,
 	"reasonCode": "allowed",
 	"message": "allowed",
-	"arguments": arguments.sanitized,
 	"matchedPolicyIds": _matched_ids,
 	"slots": rules.slots,
 	"marks": [labels.mark(policy) | some policy in rules.matched; policy.type == "label"],
@@ -49,7 +51,7 @@ verdict := _refused(_denials, _common, {}) if {
 	tool.standing.granted
 }
 
-_common := {"allowed": false, "arguments": arguments.sanitized, "matchedPolicyIds": _matched_ids, "trace": _steps}
+_common := {"allowed": false, "matchedPolicyIds": _matched_ids, "trace": _steps}
 
 _refused(refusals, common, needs) := object.union_n([common, needs, {
 	"decision": object.get(refusals[0], "decision", "deny"),
@@ -60,7 +62,7 @@ _refused(refusals, common, needs) := object.union_n([common, needs, {
 }])
 
 # Nobody knows which labels a custom rule has read, so it could be any.
-_labels_behind(refusals) := labels.held if {
+_labels_behind(refusals) := findings.of_call.labels if {
 	some refusal in refusals
 	refusal.scope == "custom"
 } else := {label |
@@ -71,17 +73,14 @@ _labels_behind(refusals) := labels.held if {
 	some label in labels.asked_by(policy)
 }
 
-# What no waiting would mend. Each stage rests on those before it, so a later one is not even asked.
-_denials := tool.standing.refusals if {
-	tool.standing.refusals != []
-} else := arguments.refusals if {
-	arguments.refusals != []
-} else := repository.refusals if {
-	tool.standing.source == "codegraph"
-	repository.refusals != []
-} else := [] if {
-	not input.tool
-} else := array.flatten([rules.blocks, narrowing.denials, sort(denials.found)])
+default _denials := []
+
+# What no waiting would mend.
+_denials := findings.of_call.refusals if {
+	findings.of_call.refusals != []
+} else := array.concat(rules.blocks, object.get(findings.of_call, "denials", [])) if {
+	input.tool
+}
 
 # What time or a person can mend.
 _delays := [] if {
@@ -114,7 +113,7 @@ _matched_ids := [policy.id | some policy in rules.matched]
 
 _steps := array.flatten([tool.standing.trace, _file_steps, _match_steps])
 
-_file_steps := [step | input.files; some step in access.standing.fileTrace]
+_file_steps := [step | "names_files" in findings.of_call.asides; some step in access.standing.fileTrace]
 
 _match_steps := [{"scope": "policies", "rule": rule, "policyId": policy.id, "effect": "match", "message": policy.type} |
 	some policy in rules.matched

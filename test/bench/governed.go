@@ -56,6 +56,7 @@ func setUpCompany(s *h.Service, company string, e echo, upstream string, more ..
 	s.Policy(company, "no-keys", "block", h.Object{"conditions": isKey})
 	budget := h.Object{"limit": 1_000_000, "windowSeconds": 3600, "keyBy": []string{"agent"}}
 	s.Policy(company, "budget", "rate_limit", h.Object{"config": budget})
+	s.Policy(company, "marks", "label", h.Object{"config": h.Object{"label": "has-echoed"}})
 	checkRules(s, company)
 	return func(i int) post {
 		return e.call(*s.URL+"/mcp", s.Agent(company, fmt.Sprint("agent-", i)).Token, "up__echo", overHTTP)

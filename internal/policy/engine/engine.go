@@ -27,6 +27,8 @@ const (
 	toolRule     = "data.regate.tool.standing"
 	groupsRule   = "data.regate.tool.through_groups"
 	stdioRule    = "data.regate.stdio.asked"
+	findingsRule = "data.regate.findings.of_call"
+	rulingRule   = "data.regate.ruling"
 	verdictRule  = "data.regate.verdict"
 	bindingRule  = "data.regate.binding.problem"
 	baselineRule = "data.regate.files.baseline"
@@ -35,8 +37,11 @@ const (
 	recountRule  = "data.regate.quorum.recount"
 )
 
+// callQuery is what every call asks.
+const callQuery = `{"findings": ` + findingsRule + `, "arguments": data.regate.arguments.sanitized}`
+
 var askedRules = []string{
-	standingRule, boundRule, givenRule, toolRule, groupsRule, stdioRule, verdictRule,
+	standingRule, boundRule, givenRule, toolRule, groupsRule, stdioRule, callQuery, rulingRule, verdictRule,
 	bindingRule, baselineRule, settingsRule, observedRule, warningsRule, ballotRule, recountRule,
 }
 

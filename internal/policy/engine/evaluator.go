@@ -21,6 +21,7 @@ const (
 	rememberedStandings = 20_000
 	rememberedTools     = 40_000
 	rememberedListed    = 500_000
+	rememberedRulings   = 32 << 20 // in bytes, roughly
 	// Agents come and go far faster than companies, and each leaves some 10 KB.
 	forgetAfter = 2 * time.Minute
 )
@@ -33,6 +34,7 @@ type Host struct {
 	given     *otter.Cache[givenKey, *given]
 	standings *otter.Cache[actorKey, *Standing]
 	tools     *otter.Cache[toolKey, *ToolStanding]
+	rulings   *otter.Cache[rulingKey, *ruling]
 }
 
 // NewHost converts the instance's data once.
@@ -44,6 +46,7 @@ func NewHost(instance Instance) (*Host, error) {
 		given:     newCache[givenKey](rememberedListed, func(g *given) int { return 1 + len(g.Tools) }),
 		standings: newCache[actorKey](rememberedStandings, (*Standing).weight),
 		tools:     newCache[toolKey](rememberedTools, func(*ToolStanding) int { return 1 }),
+		rulings:   newCache[rulingKey](rememberedRulings, func(r *ruling) int { return r.bytes }),
 	}, errors.Join(toolErr, err)
 }
 

@@ -154,7 +154,7 @@ type Repository struct {
 }
 
 // value builds the input by hand, because this runs on every call.
-func (in Input) value() ast.Value {
+func (in Input) value() ast.Object {
 	problem := cmp.Or(in.Arguments.Problem, in.SchemaProblem)
 	input := texts("now", in.Now.UTC().Format(time.RFC3339Nano), "argumentsProblem", problem)
 	input.Insert(ast.InternedTerm("actor"), ast.NewTerm(actorValue(in.Actor)))
@@ -248,6 +248,6 @@ func init() {
 		"fields", "values", "items", "complete", "present", "readings", "texts",
 		"repository", "problem", "key", "moved", "unknown", "indexPermitted",
 		"decision", "reasonCode", "message", "trace", "matchedPolicyIds", "slots", "approval", "retryAfterSeconds",
-		"catalog", "instance", "companies",
+		"catalog", "instance", "companies", "findings",
 	)
 }

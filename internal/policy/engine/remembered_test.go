@@ -32,7 +32,7 @@ func filled[T any]() (value T) {
 
 var (
 	wholeActor, wholeTool = filled[identity.Actor](), filled[Tool]()
-	wholeCall             = ast.NewObject(item("actor", actorValue(wholeActor)), item("tool", toolValue(wholeTool)))
+	wholeCall             = inSituation(item("actor", actorValue(wholeActor)), item("tool", toolValue(wholeTool)))
 
 	keyActor   = item("actor", actorValue((&Evaluator{company: "x"}).keyOf(wholeActor).actor))
 	companyKey = item("actor", actorValue(identity.Actor{CompanyID: "x"}))
@@ -41,8 +41,18 @@ var (
 		{rule: standingRule, key: ast.NewObject(keyActor)},
 		{rule: toolRule, key: ast.NewObject(keyActor, item("tool", toolValue(wholeTool)))},
 		{rule: givenRule, key: ast.NewObject(companyKey), keyRule: boundRule},
+		{rule: rulingRule, key: inSituation(keyActor, item("tool", toolValue(wholeTool))), keyRule: findingsRule},
 	}
 )
+
+// inSituation adds each of the situationFacts, which are in a key whole or not at all.
+func inSituation(members ...[2]*ast.Term) ast.Object {
+	input := ast.NewObject(members...)
+	for _, name := range situationFacts {
+		input.Insert(name, ast.StringTerm("whole"))
+	}
+	return input
+}
 
 // readsOutsideKey lists the references to the input, in a rule and all that it depends on, that its key lacks.
 func (r remembered) readsOutsideKey(compiler *ast.Compiler) (reads []string) {
@@ -72,6 +82,9 @@ func (r remembered) readsOutsideKey(compiler *ast.Compiler) (reads []string) {
 
 // holds reports whether the key has all that a call's input has at a path.
 func (r remembered) holds(path ast.Ref) bool {
+	if len(path) > 0 && slices.ContainsFunc(situationFacts, path[0].Equal) {
+		path = path[:1]
+	}
 	inKey, keyErr := r.key.Find(path)
 	inCall, callErr := wholeCall.Find(path)
 	return len(path) > 0 && keyErr == nil && callErr == nil && inKey.Compare(inCall) == 0
@@ -84,7 +97,7 @@ func TestARememberedRuleReadsNothingButItsKey(t *testing.T) {
 	}
 	for _, r := range rememberedRules {
 		if reads := r.readsOutsideKey(compiler); reads != nil {
-			t.Errorf("%s reads %v, by which it is not remembered; move that to regate.denials", r.rule, reads)
+			t.Errorf("%s reads %v, by which it is not remembered; move that to regate.findings", r.rule, reads)
 		}
 	}
 }

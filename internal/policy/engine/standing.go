@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"context"
 	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/go-json-experiment/json"
+	"github.com/maypok86/otter/v2"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
@@ -89,7 +91,20 @@ type (
 		actorKey
 		tool Tool
 	}
+	rulingKey struct {
+		toolKey
+		// situation is the findings and the situationFacts, in JSON.
+		situation string
+	}
 )
+
+func (k toolKey) input() ast.Object {
+	input := ast.NewObject(item("actor", actorValue(k.actor)))
+	if k.tool.Name != "" {
+		input.Insert(ast.InternedTerm("tool"), ast.NewTerm(toolValue(k.tool)))
+	}
+	return input
+}
 
 func (e *Evaluator) keyOf(actor identity.Actor) actorKey {
 	actor.CompanyID, actor.RunID = e.company, ""
@@ -157,18 +172,16 @@ func (e *Evaluator) given(input ast.Value, known topdown.VirtualCache) (tools *g
 		return nil, false, err
 	}
 	key := givenKey{e.serial, string(appendJSON(nil, bound.Value))}
-	if tools, ok := e.host.given.GetIfPresent(key); ok {
-		return tools, true, nil
+	isShared = true // if another actor's evaluation is under way, this one waits for that
+	load := func(context.Context, givenKey) (tools *given, err error) {
+		tools, isShared = &given{}, false
+		if tools.term, err = e.eval(givenRule, input, known); err != nil {
+			return nil, err
+		}
+		return tools, decode(tools.term.Value, &tools.Upstream)
 	}
-	tools = &given{}
-	if tools.term, err = e.eval(givenRule, input, known); err != nil {
-		return nil, false, err
-	}
-	if err := decode(tools.term.Value, &tools.Upstream); err != nil {
-		return nil, false, err
-	}
-	e.host.given.Set(key, tools)
-	return tools, false, nil
+	tools, err = e.host.given.Get(context.Background(), key, otter.LoaderFunc[givenKey, *given](load))
+	return tools, isShared, err
 }
 
 // known spares an evaluation the scope algebra.
@@ -188,6 +201,7 @@ type ToolStanding struct {
 	// Paths are the patterns in their conditions.
 	Paths []string
 
+	key          toolKey
 	hasObservers bool
 	actor        *Standing
 	term         *ast.Term
@@ -199,12 +213,13 @@ func (e *Evaluator) ToolStanding(standing *Standing, actor identity.Actor, tool 
 	if found, ok := e.host.tools.GetIfPresent(key); ok {
 		return found, nil
 	}
-	term, err := e.eval(toolRule, Input{Actor: key.actor, Tool: tool}.value(), standing.known())
+	term, err := e.eval(toolRule, key.input(), standing.known())
 	if err != nil {
 		return nil, err
 	}
 	found := &ToolStanding{
-		Source: textOf(term, "source"), Granted: string(jsonOf(term, "granted")) == "true", actor: standing, term: term,
+		Source: textOf(term, "source"), Granted: string(jsonOf(term, "granted")) == "true",
+		key: key, actor: standing, term: term,
 	}
 	if err := json.Unmarshal(jsonOf(term, "fields"), &found.Fields); err != nil {
 		return nil, err
@@ -228,7 +243,7 @@ func (s *ToolStanding) PolicyIDs() (ids []string) {
 
 // PolicyIDsThroughGroups lists the policies that bear on an actor because it is in some group.
 func (e *Evaluator) PolicyIDsThroughGroups(standing *Standing, actor identity.Actor) (ids []string, err error) {
-	term, err := e.eval(groupsRule, Input{Actor: e.keyOf(actor).actor}.value(), standing.known())
+	term, err := e.eval(groupsRule, toolKey{actorKey: e.keyOf(actor)}.input(), standing.known())
 	if err != nil {
 		return nil, err
 	}

@@ -80,6 +80,7 @@ var (
 	standingRef = ast.MustParseRef(standingRule)
 	givenRef    = ast.MustParseRef(givenRule)
 	toolRef     = ast.MustParseRef(toolRule)
+	rulingRef   = ast.MustParseRef(rulingRule)
 )
 
 // Verdict decides a call. The standing must be this evaluator's, for this actor and this tool.
@@ -87,36 +88,50 @@ func (e *Evaluator) Verdict(standing *ToolStanding, input Input) (Verdict, error
 	known := standing.actor.known()
 	known.Put(toolRef, standing.term)
 	value := input.value()
-	verdict, err := e.verdict(value, known)
-	if err == nil && (standing.hasObservers || e.program.warns) {
+	call, err := e.eval(callQuery, value, known)
+	if err != nil {
+		return Verdict{}, err
+	}
+	ruled, err := e.ruling(standing, call.Get(ast.InternedTerm("findings")), value, known)
+	if err != nil {
+		return Verdict{}, err
+	}
+	verdict := ruled.on(argumentsIn(call))
+	if standing.hasObservers || e.program.warns {
+		known.Put(rulingRef, ruled.term)
 		e.observe(&verdict, standing, value, known)
 	}
-	return verdict, err
+	return verdict, nil
 }
 
 // FreshVerdict decides a call with nothing remembered, and returns OPA's own trace.
 func (e *Evaluator) FreshVerdict(input Input) (Verdict, []string, error) {
 	events := topdown.NewBufferTracer()
-	verdict, err := e.verdict(input.value(), topdown.NewVirtualCache(), rego.EvalQueryTracer(events))
+	term, err := e.eval(verdictRule, input.value(), topdown.NewVirtualCache(), rego.EvalQueryTracer(events))
 	var trace strings.Builder
 	topdown.PrettyTrace(&trace, *events)
-	return verdict, strings.Split(strings.TrimSpace(trace.String()), "\n"), err
+	lines := strings.Split(strings.TrimSpace(trace.String()), "\n")
+	if err != nil {
+		return Verdict{}, lines, err
+	}
+	verdict, err := readVerdict(term)
+	return verdict, lines, err
 }
 
-func (e *Evaluator) verdict(input ast.Value, known topdown.VirtualCache, options ...rego.EvalOption) (Verdict, error) {
-	term, err := e.eval(verdictRule, input, known, options...)
-	if err != nil {
-		return Verdict{}, err
-	}
+func argumentsIn(answer *ast.Term) Arguments {
+	return Arguments{object: answer.Get(ast.InternedTerm("arguments"))}
+}
+
+func readVerdict(term *ast.Term) (Verdict, error) {
 	verdict := Verdict{
 		Decision:   Decision(textOf(term, "decision")),
 		ReasonCode: textOf(term, "reasonCode"),
 		Message:    textOf(term, "message"),
-		Arguments:  Arguments{object: term.Get(ast.InternedTerm("arguments"))},
+		Arguments:  argumentsIn(term),
 		Trace:      jsonOf(term, "trace"),
 	}
 	var slots []RateSlot
-	err = errors.Join(
+	err := errors.Join(
 		readMember(term, "matchedPolicyIds", "[]", &verdict.MatchedPolicyIDs),
 		readMember(term, "retryAfterSeconds", "0", &verdict.RetryAfterSeconds),
 		readMember(term, "approval", `{"refusals":[]}`, &verdict.Needs),

@@ -5,10 +5,9 @@
 #   - input: schema.input
 package regate.approval
 
-import data.regate.narrowing
+import data.regate.findings
 import data.regate.order
 import data.regate.quorum
-import data.regate.redaction
 import data.regate.rules
 import data.regate.tool
 
@@ -39,7 +38,7 @@ outcome := {"refusals": _misuses} if {
 _terms := {"expiresInSeconds": _expiry, "waitSeconds": _wait, "needs": _needs}
 
 # The policies that match now are asked, so an approval does not outlast a rule that has become stricter.
-_needs := quorum.tally(quorum.needs_of(_asking), object.get(input, ["approval", "votes"], []))
+_needs := quorum.tally(quorum.needs_of(_asking), [vote | some vote in input.approval.votes])
 
 _held(reason) := object.union(reason, {
 	"decision": "require_approval",
@@ -65,12 +64,12 @@ _wait := [policy.config.approvalWaitSeconds | some policy in _asking][0]
 _most_pending := 100
 
 _reasons := array.flatten([
-	redaction.approvals,
+	findings.of_call.holds.redaction,
 	[rules.refusal(policy, "approval_required", message) |
 		some policy in _asking
 		message := sprintf("the policy %q needs %s to approve this call", [policy.name, quorum.asked(policy.config)])
 	],
-	narrowing.approvals,
+	findings.of_call.holds.custom,
 	[reason | some reason in tool.standing.approvals; not _allowed],
 ])
 
@@ -90,7 +89,7 @@ _trust_rules := [policy |
 	_may_stand_in(policy)
 ]
 
-_may_stand_in(_) if redaction.approvals == []
+_may_stand_in(_) if findings.of_call.holds.redaction == []
 
 # A person approved these very arguments, with the mark in them.
 _may_stand_in(trust) if {
@@ -151,7 +150,7 @@ _misuse.expired contains _refusal("approval_expired", message) if {
 	message := "the action request has expired; call without it to open another"
 }
 
-_has_expired if time.parse_rfc3339_ns(input.now) >= time.parse_rfc3339_ns(input.approval.expiresAt)
+_has_expired if "approval_expired" in findings.of_call.asides
 
 # The records of data format 1 say so themselves, and replay asks about those.
 _has_expired if input.approval.status == "expired"

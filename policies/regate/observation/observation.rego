@@ -24,7 +24,7 @@ of_policies := {"observed": _observed, "slots": _slots, "marks": _marks}
 # entrypoint: true
 warnings := [warning | _decision != "deny"; input.tool; some warning in narrowing.warnings]
 
-_decision := data.regate.verdict.decision
+_decision := data.regate.ruling.decision
 
 _matched := [policy |
 	_decision != "deny"
@@ -58,7 +58,7 @@ _would("label", policy) := {"effect": "label", "message": sprintf("would set the
 
 _would("allow", _) := {"effect": "allow", "message": "would let this call run without approval"} if {
 	_decision == "require_approval"
-	every refusal in data.regate.verdict.approval.refusals {
+	every refusal in data.regate.ruling.approval.refusals {
 		refusal.scope == "connection"
 	}
 }

@@ -4,8 +4,8 @@ import data.regate.approval
 import data.regate.redaction
 
 _outcome(risk, call, policies) := outcome if {
-	outcome := approval.outcome with input as call
-		with data.regate.tool.standing as {"entry": {"risk": risk}, "approvals": []}
+	outcome := approval.outcome with input as object.union(call, {"tool": {"listedName": "fs__write"}})
+		with data.regate.tool.standing as {"entry": {"risk": risk}, "approvals": [], "refusals": []}
 		with data.regate.rules.matched as policies
 }
 

@@ -5,17 +5,17 @@
 #   priorities only order what is reported.
 # schemas:
 #   - input: schema.input
+#   - data.regate.tenant.own: schema.company
 package regate.rules
 
-import data.regate.conditions
-import data.regate.run
+import data.regate.findings
+import data.regate.tenant
 import data.regate.tool
 
 # METADATA
 # description: The policies whose selectors and conditions hold, in order of priority.
 matched := [] if {
-	input.run
-	run.reaches_model
+	"reaches_model" in findings.of_call.asides
 } else := [policy | some policy in _by_rank]
 
 # METADATA
@@ -68,44 +68,15 @@ refusal(policy, reason, message) := {
 _by_rank[policy.rank] := policy if some policy in tool.standing.policies.always
 
 _by_rank[policy.rank] := policy if {
-	some policy in _candidates
-	not _trusts_another_call(policy)
-	conditions.hold_for(policy)
-}
-
-# The policies whose first check could hold.
-_candidates contains policy if some policy in tool.standing.policies.other
-
-_candidates contains policy if {
-	some field, table in tool.standing.policies.byValue
-	some reading in input.fields[field].readings
-	some policy in table[reading]
-}
-
-_candidates contains guard.policy if {
-	some guard in tool.standing.policies.byPattern
-	some text in input.fields[guard.field].texts
-	regex.match(guard.pattern, text)
-}
-
-# A trust rule that was made from an approval covers just what the approval did.
-_trusts_another_call(policy) if {
-	trust := policy.config.trustRule
-	trusted := {
-		"arguments": trust.argumentsHash,
-		"meta": object.get(trust, "metaHash", ""),
-		"projects": object.get(policy.selectors, "projectId", [""]),
-	}
-	trusted != {
-		"arguments": object.get(input, "argumentsHash", ""),
-		"meta": object.get(input, "metaHash", ""),
-		"projects": [object.get(input.actor, "projectId", "")],
-	}
+	some id in findings.of_call.met
+	policy := tenant.own.toolIndex.policies[id]
 }
 
 _share("company") := "company"
 
-_share("agent") := sprintf("agent %s", [object.get(input.actor, "agentId", "")])
+_share("agent") := sprintf("agent %s", [input.actor.agentId]) if {
+	input.actor.agentId
+} else := "agent "
 
 _share("application") := sprintf("application %s", [tool.standing.entry.applicationId])
 

@@ -73,14 +73,12 @@ _labels_behind(refusals) := findings.of_call.labels if {
 	some label in labels.asked_by(policy)
 }
 
-default _denials := []
-
 # What no waiting would mend.
 _denials := findings.of_call.refusals if {
 	findings.of_call.refusals != []
-} else := array.concat(rules.blocks, object.get(findings.of_call, "denials", [])) if {
-	input.tool
-}
+} else := [] if {
+	not input.tool
+} else := array.concat(rules.blocks, object.get(findings.of_call, "denials", []))
 
 # What time or a person can mend.
 _delays := [] if {

@@ -34,6 +34,8 @@ of_call := {"refusals": _refusals, "met": matching.met, "asides": _asides} if {
 	"labels": labels.held,
 	"met": matching.met,
 	"asides": _asides,
+} if {
+	_denials == []
 }
 
 default _refusals := []

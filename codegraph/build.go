@@ -180,7 +180,7 @@ func (s *Service) runBuild(v *view, b *build) {
 	v.bytes.Store(0)
 }
 
-// index builds a view's copy and its index from nothing but the checkout.
+// index builds a view's copy and its index. Only its first may start from another view's: a rebuild trusts nothing.
 func (s *Service) index(v *view, b *build) error {
 	life := s.lifeOf(v.company)
 	leave, err := s.builders.enter(life, v.company)
@@ -200,10 +200,9 @@ func (s *Service) index(v *view, b *build) error {
 	if err != nil {
 		return err
 	}
-	s.stopProcess(v)
-	v.generation = 0
-	err = errors.Join(v.markUnusable(), os.RemoveAll(v.indexFolder()), os.MkdirAll(v.filesFolder(), 0o700))
-	if err != nil {
+	_, err = os.Stat(v.folder)
+	isFirst := errors.Is(err, os.ErrNotExist)
+	if err := s.dropIndex(v); err != nil {
 		return err
 	}
 	b.progress.Store(&Progress{Phase: "copying"})
@@ -212,18 +211,33 @@ func (s *Service) index(v *view, b *build) error {
 	if err != nil {
 		return err
 	}
-	spec, err := s.spec(runtime, v, "init", "--yes", "--verbose")
-	if err != nil {
-		return err
-	}
-	if err := runIndexer(ctx, spec, b); err != nil {
-		return err
+	if !isFirst || !s.seed(ctx, v, b) {
+		if err := s.indexAll(ctx, runtime, v, b); err != nil {
+			return err
+		}
 	}
 	if err := v.markReady(); err != nil {
 		return err
 	}
 	v.generation = generation
 	return s.views.reserve(v, v.bytes.Load())
+}
+
+func (s *Service) dropIndex(v *view) error {
+	s.stopProcess(v)
+	v.generation = 0
+	return errors.Join(v.markUnusable(), os.RemoveAll(v.indexFolder()), os.MkdirAll(v.filesFolder(), 0o700))
+}
+
+func (s *Service) indexAll(ctx context.Context, runtime Runtime, v *view, b *build) error {
+	if err := s.dropIndex(v); err != nil { // a seed may have failed halfway
+		return err
+	}
+	spec, err := s.spec(runtime, v, "init", "--yes", "--verbose")
+	if err != nil {
+		return err
+	}
+	return runIndexer(ctx, spec, b)
 }
 
 func (s *Service) indexTime(v *view) (context.Context, context.CancelFunc) {

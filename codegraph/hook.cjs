@@ -34,13 +34,26 @@ function verify(graph) {
 }
 
 /**
+ * Writes a copy of the index, without the names and the pages that deleted files have left in it.
+ * @param {any} graph
+ * @param {string} file
+ */
+function snapshot(graph, file) {
+  const db = graph.db.getDb();
+  db.exec("DELETE FROM name_segment_vocab WHERE name NOT IN (SELECT name FROM nodes)");
+  db.prepare("VACUUM INTO ?").run(file);
+  return { content: [] };
+}
+
+/**
  * @param {any} handler
- * @param {{open?: boolean, paths?: string[]}} order No paths means every file.
+ * @param {{open?: boolean, paths?: string[], snapshot?: string}} order No paths means every file.
  */
 async function obey(handler, order) {
   // The server's own catch-up hides its failures, so it is only waited for.
   await handler.catchUpGate;
   const graph = handler.getCodeGraph();
+  if (order.snapshot) return snapshot(graph, order.snapshot);
   if (order.open) verify(graph);
   await graph.sync({ paths: order.paths });
   generation++;

@@ -66,7 +66,7 @@ func (s *Service) spec(runtime Runtime, v *view, args ...string) (sandbox.Spec, 
 			_ = os.Remove(filepath.Join(v.indexFolder(), entry.Name()))
 		}
 	}
-	scratch := filepath.Join(v.folder, "tmp")
+	scratch := v.scratchFolder()
 	err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700), os.MkdirAll(v.indexFolder(), 0o700))
 	nodeArgs := []string{
 		"--liftoff-only", "--disable-warning=ExperimentalWarning", "--require", s.hookFile(), runtime.script(),

@@ -64,6 +64,7 @@ func (s *viewStore) acquire(target *Target) *view {
 		views[target.id] = v
 	}
 	if v.mirror == nil {
+		v.site = target.site
 		source := target.Checkout()
 		if target.workspace != "" {
 			source = filepath.Join(filepath.Dir(s.folder), target.workspace)
@@ -76,6 +77,26 @@ func (s *viewStore) acquire(target *Target) *view {
 	}
 	v.users++
 	return v
+}
+
+// acquireOthers keeps the ready views of some checkouts on disk, until each is released.
+func (s *viewStore) acquireOthers(company string, checkouts ...string) (found []*view) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range s.viewsIn(folderName(company)) {
+		if folder, status := v.status(); status.State == Ready && slices.Contains(checkouts, folder) {
+			v.users++
+			found = append(found, v)
+		}
+	}
+	return found
+}
+
+// leave is release for those who only looked, so that the view still grows old.
+func (s *viewStore) leave(v *view) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v.users--
 }
 
 // retain is acquire for work that outlives a caller who holds the view.

@@ -40,6 +40,7 @@ type view struct {
 	users    int
 	lastUsed time.Time
 	mirror   *checkout.Mirror // nil while nobody has asked for a long time
+	site     checkout.Site    // set with the mirror
 
 	mu     sync.Mutex
 	marker marker
@@ -50,6 +51,8 @@ type view struct {
 func (v *view) filesFolder() string { return filepath.Join(v.folder, "files") }
 
 func (v *view) indexFolder() string { return filepath.Join(v.filesFolder(), ".codegraph") }
+
+func (v *view) scratchFolder() string { return filepath.Join(v.folder, "tmp") }
 
 func (v *view) markerFile() string { return filepath.Join(v.folder, "view.json") }
 

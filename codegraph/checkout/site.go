@@ -15,6 +15,8 @@ type Site struct {
 	Folder  string
 	Place   pathrules.Place
 	Outside Outside
+	// Main is the checkout in the same bound folder whose place a worktree takes, or "".
+	Main string
 }
 
 // Outside is the other folders whose ignore rules apply to a repository's files.
@@ -83,6 +85,9 @@ func (l *locator) climb() {
 	for {
 		passed = append(passed, folder)
 		if main := l.standIn(folder, inner); main != "" && !slices.Contains(passed, main) {
+			if len(passed) == 1 {
+				l.site.Main = main
+			}
 			folder = main
 			continue
 		}

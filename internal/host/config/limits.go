@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
 
 // Limits bounds what callers and repositories can use.
 type Limits struct {
@@ -54,6 +58,19 @@ func defaultLimits() Limits {
 		MaxCallTime: 3_600_000, ProcessIdle: 600_000, ViewRetention: 7 * 24 * 3_600_000,
 		MaxRuntimeSlots: 128, MaxCompanyRuntimeSlots: 64, MaxCompanySessions: 1024, HomeRetention: 7 * 24 * 3_600_000,
 		CatalogRefresh: 300_000, ApprovalExpiry: 3_600_000,
-		MaxProcesses: 8, MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
+		MaxProcesses: processesFor(hostMemory()),
+		MaxFileBytes: 1 << 20, CompanyDiskBytes: 10 << 30, AnswerCacheBytes: 32 << 20,
 	}
+}
+
+// hostMemory is the container's limit, if there is one. It is 0 where nobody can tell.
+func hostMemory() uint64 {
+	bytes, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	return bytes
+}
+
+// processesFor gives CodeGraph half of the memory. With fewer than two processes, one company would stall the others.
+func processesFor(memory uint64) int {
+	const usualProcess = 256 << 20
+	return max(2, int(memory/2/usualProcess))
 }

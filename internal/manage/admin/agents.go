@@ -10,7 +10,6 @@ import (
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/host/config"
 	"github.com/regate/regate/internal/policy/company"
-	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/policy/tenants"
 	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/internal/wire/strict"
@@ -102,7 +101,7 @@ func (s *Agents) List(ctx context.Context, in Request) ([]Agent, error) {
 			AgentID: id, Suspended: in.Company.Suspended[id], TokenIDs: known.tokenIDs[id],
 			Owner: in.Company.Roster[id].Owner, Removed: in.Company.Roster[id].Removed,
 			Groups: standings[i].Groups, ProjectKey: standings[i].ProjectKey,
-			EffectiveTools: standings[i].EffectiveTools, UpstreamToolCount: toolCount(standings[i]),
+			EffectiveTools: standings[i].EffectiveTools, UpstreamToolCount: standings[i].Upstream.ToolCount,
 		}
 	}
 	return agents, nil
@@ -149,14 +148,4 @@ func (s *Agents) Suspend(ctx context.Context, in Request, agentID string, suspen
 		return nil
 	})
 	return suspension, err
-}
-
-// toolCount leaves out the prompts and the resources.
-func toolCount(standing *engine.Standing) (count int) {
-	for _, name := range standing.Upstream.Tools {
-		if company.IsToolName(name) {
-			count++
-		}
-	}
-	return count
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/regate/regate/internal/auth/identity"
+	"github.com/regate/regate/internal/policy/company"
 	"github.com/regate/regate/internal/policy/pathrules"
 	"github.com/regate/regate/policies"
 )
@@ -52,6 +53,8 @@ type Upstream struct {
 	// Unattended are those that need no approval unless a policy asks for it.
 	Unattended []string `json:"unattended"`
 	ProfileIDs []string `json:"profileIds"`
+	// ToolCount leaves out the prompts and the resources.
+	ToolCount int `json:"-"`
 }
 
 // Has reports whether the profiles give a catalog entry, by its listed name.
@@ -178,7 +181,13 @@ func (e *Evaluator) given(input ast.Value, known topdown.VirtualCache) (tools *g
 		if tools.term, err = e.eval(givenRule, input, known); err != nil {
 			return nil, err
 		}
-		return tools, decode(tools.term.Value, &tools.Upstream)
+		err = decode(tools.term.Value, &tools.Upstream)
+		for _, name := range tools.Tools {
+			if company.IsToolName(name) {
+				tools.ToolCount++
+			}
+		}
+		return tools, err
 	}
 	tools, err = e.host.given.Get(context.Background(), key, otter.LoaderFunc[givenKey, *given](load))
 	return tools, isShared, err

@@ -25,6 +25,7 @@ type tour struct {
 	upstream *h.Upstream
 	provider *provider.Provider
 	folder   string
+	files    []string
 	keys     string // a folder
 	queries  map[string]string
 	round    int
@@ -71,6 +72,8 @@ func newTour(r *run, size int, signOn *provider.Provider) *tour {
 		})
 	}
 	h.Write(r, t.folder, files)
+	t.files = slices.Collect(maps.Keys(files))
+	t.offerLibrary(20 * size)
 	t.agent, t.visitor = t.Agent("acme", "agent-7"), stage.SignIn(r, t.Client)
 	h.Together(callers, func(int) (done bool) {
 		for range 60 * size {
@@ -85,7 +88,10 @@ func newTour(r *run, size int, signOn *provider.Provider) *tour {
 func (t *tour) take(round int) time.Duration {
 	t.round = round
 	t.routes()
+	t.mcpMethods()
 	t.commands()
+	t.hookAndRunCommands()
+	t.packages()
 	t.bundles()
 	t.logins()
 	for _, path := range screens(t.queries) {

@@ -14,6 +14,9 @@ func (t *tour) routes() {
 	t.approvalRoutes()
 	t.connectionRoutes()
 	t.tokenRoutes()
+	t.hookAndRunRoutes()
+	t.rolloutRoutes()
+	t.endingRoutes()
 }
 
 func (t *tour) get(paths ...string) {

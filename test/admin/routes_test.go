@@ -58,6 +58,7 @@ func TestEveryRouteAdmitsExactlyItsRoles(t *testing.T) {
 func TestNoRouteGivesARoleMoreThanItsJob(t *testing.T) {
 	beyondAdmins := map[identity.Role]*regexp.Regexp{
 		identity.Agent: regexp.MustCompile(`^POST (/mcp|.*/tools/call|.*/sessions|.*/sessions/:id/revoke)$` +
+			`|^POST /api/runs(/locate|/:id/(files|watch|return|end))?$` +
 			`|^POST /api/hook/(admit|finish)$|^GET (/mcp|/api/(identity|companies|tool-gateway/tools))$`),
 		identity.Auditor:  regexp.MustCompile(`^GET |^POST .*/(explain|lint|diff|replay|test|preview|simulate)$`),
 		identity.Approver: regexp.MustCompile(`action-requests|^GET /api/(identity|companies)$`),

@@ -13,11 +13,24 @@ import (
 	"github.com/regate/regate/internal/wire/refusal"
 )
 
-// A query that crashes its process each time must not do so for ever.
-const mostAttempts = 3
+const (
+	// A query that crashes its process each time must not do so for ever.
+	mostAttempts = 3
+	// After this long, a query lets the sync of a save go first.
+	slowQuery = time.Second
+	// One that saves have overtaken so often keeps its turn, or it might never end.
+	mostOvertaken = 2
+)
+
+// errOvertaken means that the view changed under a query, whose answer may mix both states.
+var errOvertaken = errors.New("a save overtook the query")
 
 // query runs one question, and caches the answer. ctx ends only its waiting: CodeGraph cannot be interrupted.
 func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error) {
+	if v.workers.Acquire(ctx, 1) != nil {
+		return Answer{}, errAbandoned
+	}
+	defer v.workers.Release(1)
 	if v.turns.Acquire(ctx, 1) != nil {
 		return Answer{}, errAbandoned
 	}
@@ -25,11 +38,11 @@ func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error
 	if v.generation == 0 {
 		return Answer{}, errBadIndex
 	}
-	q.generation = v.generation
 	raw, err := s.retry(ctx, v, q)
 	if err != nil {
 		return Answer{}, err
 	}
+	q.generation = v.generation
 	answer, err := s.shape(v, q.tool, raw)
 	if err != nil {
 		return Answer{}, err
@@ -40,28 +53,50 @@ func (s *Service) query(ctx context.Context, v *view, q question) (Answer, error
 	return answer, nil
 }
 
-// retry asks again in a new process if the one that it asked was stopped, or crashed.
+// retry asks again if the process that it asked was stopped or crashed, or if a save overtook the query.
 func (s *Service) retry(ctx context.Context, v *view, q question) (raw result, err error) {
-	for failures := 0; failures < mostAttempts; {
+	for failures, overtaken := 0, 0; failures < mostAttempts; {
 		err = s.processes.Use(ctx, s.job(v), func(p *process) (err error) {
-			raw, err = s.attempt(p, q)
-			return err
+			attempt := func() error {
+				raw, err = s.attempt(p, q)
+				return err
+			}
+			if overtaken == mostOvertaken {
+				return attempt()
+			}
+			return v.yieldingIfSlow(attempt)
 		})
 		_, explained := errors.AsType[*refusal.Error](err)
 		switch {
 		case err == nil:
 			return raw, nil
-		case !v.isReady():
+		case !v.isReady() || v.generation == 0:
 			return raw, errBadIndex
 		case explained:
 			return raw, err
 		case ctx.Err() != nil:
 			return raw, errAbandoned
+		case errors.Is(err, errOvertaken):
+			overtaken++
 		case !errors.Is(err, supervisor.ErrStopped):
 			failures++
 		}
 	}
 	return raw, err
+}
+
+// yieldingIfSlow gives up the caller's turn while a slow query runs, and returns with the turn held again.
+func (v *view) yieldingIfSlow(query func() error) error {
+	generation := v.generation
+	yield := time.AfterFunc(slowQuery, func() { v.turns.Release(1) })
+	err := query()
+	if !yield.Stop() {
+		_ = v.turns.Acquire(context.Background(), 1) // only a context makes it fail
+	}
+	if err == nil && v.generation != generation {
+		return errOvertaken
+	}
+	return err
 }
 
 // attempt stops the process if the query runs past its time limit, or fails in a way that CodeGraph does not explain.

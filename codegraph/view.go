@@ -28,8 +28,8 @@ type marker struct {
 type view struct {
 	company, folder string
 
-	// A query takes one turn. A change to the copy or the index takes them all.
-	turns *semaphore.Weighted
+	// A query takes a worker, and one turn. A change to the copy or the index takes all the turns.
+	workers, turns *semaphore.Weighted
 	// generation is the copy's that the index is level with, or 0. The turns guard it.
 	generation uint64
 	head       checkout.Head
@@ -58,7 +58,8 @@ func (v *view) markerFile() string { return filepath.Join(v.folder, "view.json")
 
 // openView takes over what an earlier run left in a folder.
 func openView(company, folder string) *view {
-	v := &view{company: company, folder: folder, turns: semaphore.NewWeighted(workers)}
+	v := &view{company: company, folder: folder}
+	v.workers, v.turns = semaphore.NewWeighted(workers), semaphore.NewWeighted(workers)
 	if info, err := os.Stat(folder); err == nil {
 		v.lastUsed = info.ModTime()
 	}

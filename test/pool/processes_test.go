@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	h "github.com/regate/regate/test/harness"
 )
@@ -84,6 +85,20 @@ func TestAQueryPastItsTimeIsKilledAndOthersAreTriedAgain(t *testing.T) {
 	if now := s.CodeGraphs(); len(now) != 1 || now[0].PID == first {
 		t.Errorf("want one new process in place of %d, got %v", first, now)
 	}
+}
+
+func TestASlowQueryHoldsUpNoCallAfterASave(t *testing.T) {
+	s := start(t, h.Object{"callTimeoutMs": 3_600_000})
+	agent := joinSlow(t, s, "acme")
+	agent.Ask("codegraph_search", search)
+	t.Cleanup(s.Kill) // a clean stop would wait for the query
+	later(t, s, "acme", func() h.Response { return agent.TryCall("codegraph_files", endless) })
+	time.Sleep(500 * time.Millisecond) // until the query has its turn
+
+	folder := s.Get(h.Company("acme", "/governance")).OK().Str("projects.main.path")
+	h.Write(t, folder, h.Files{"saved.go": "package app\n\nfunc JustSaved() {}\n"})
+	h.Contains(t, s.Agent("acme", "bob").Ask("codegraph_search", h.Object{"query": "JustSaved"}), "saved.go")
+	h.Equal(t, "the slow query runs on", pending(s, "acme") > 0, true)
 }
 
 func TestAFloodFromOneCompanyDoesNotStallAnother(t *testing.T) {

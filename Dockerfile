@@ -8,7 +8,8 @@ RUN CGO_ENABLED=0 go build -trimpath -o /out/regate ./cmd/regate
 # npm is needed only to fetch CodeGraph, which brings its own Node.
 FROM node:22-bookworm-slim AS codegraph
 COPY --from=build /out/regate /usr/local/bin/
-RUN regate doctor --install --data /tmp/regate && mv /tmp/regate/codegraph/*/node_modules/@colbymchenry/codegraph-* /opt/codegraph
+RUN regate doctor --install --data /tmp/regate \
+    && mv /tmp/regate/codegraph/*/node_modules/@colbymchenry/codegraph-* /opt/codegraph
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \

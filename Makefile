@@ -7,7 +7,8 @@ OPA := $(TOOLS)/bin/opa
 INSTALLED := node_modules/.package-lock.json
 NODE_MODULES := test/$(INSTALLED)
 
-.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-agents test-alerts conformance fuzz lint bench tools codegraph
+.PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-agents test-alerts
+.PHONY: conformance fuzz lint bench tools codegraph
 
 build:
 	CGO_ENABLED=0 go build -o bin/regate ./cmd/regate
@@ -99,4 +100,5 @@ $(TOOLS)/opa-$(OPA_VERSION):
 $(TOOLS)/bin/registry:
 	mkdir -p $(@D)
 	if [ -n "$(USE_REGISTRY)" ]; then cp "$(USE_REGISTRY)" $@; \
-	else CGO_ENABLED=0 GOBIN=$(@D) go install github.com/distribution/distribution/v3/cmd/registry@v$(REGISTRY_VERSION); fi
+	else CGO_ENABLED=0 GOBIN=$(@D) go install \
+		github.com/distribution/distribution/v3/cmd/registry@v$(REGISTRY_VERSION); fi

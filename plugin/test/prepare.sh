@@ -20,13 +20,15 @@ chmod 755 "$work"
 trap 'rm -rf "$work"' EXIT
 
 node_is_recent() {
-	node -e 'const [major, minor] = process.versions.node.split(".").map(Number); process.exit(major > 24 || major == 24 && minor >= 11 ? 0 : 1)' 2>/dev/null
+	node -e 'const [major, minor] = process.versions.node.split(".").map(Number)
+		process.exit(major > 24 || major == 24 && minor >= 11 ? 0 : 1)' 2>/dev/null
 }
 
 if ! node_is_recent; then
 	PATH=$cache/node/bin:$PATH
 	if ! node_is_recent; then
-		command -v micromamba >/dev/null || fail "Paperclip needs Node.js 24.11 or later; put it on PATH, or put micromamba there to fetch it"
+		command -v micromamba >/dev/null ||
+			fail "Paperclip needs Node.js 24.11 or later; put it on PATH, or put micromamba there to fetch it"
 		rm -rf "$cache/node"
 		micromamba create --quiet --yes --prefix "$cache/node" --channel conda-forge nodejs=24
 		hash -r
@@ -41,7 +43,8 @@ install_paperclip() {
 	echo "Installing Paperclip $version into $cache (about 1.4 GB, once)"
 	rm -rf "$PAPERCLIP_INSTALL"
 	mkdir "$PAPERCLIP_INSTALL"
-	(cd "$PAPERCLIP_INSTALL" && npm install --prefix . --loglevel error --no-audit --no-fund "paperclipai@$version" && touch installed) &
+	(cd "$PAPERCLIP_INSTALL" &&
+		npm install --prefix . --loglevel error --no-audit --no-fund "paperclipai@$version" && touch installed) &
 }
 
 build() {
@@ -55,7 +58,8 @@ build() {
 	if [ -z "${REGATE_CODEGRAPH_COMMAND:-}" ]; then
 		# doctor also fails for what these tests do not need, so its result is judged by what it installed.
 		"$REGATE_BINARY" doctor --install --data "$cache/regate" >"$work/doctor.log" 2>&1 || true
-		for command in "$(command -v codegraph)" "$cache"/regate/codegraph/[0-9]*/node_modules/@colbymchenry/*/bin/codegraph; do
+		for command in "$(command -v codegraph)" \
+			"$cache"/regate/codegraph/[0-9]*/node_modules/@colbymchenry/*/bin/codegraph; do
 			[ -x "$command" ] && export REGATE_CODEGRAPH_COMMAND=$command
 		done
 		[ -n "${REGATE_CODEGRAPH_COMMAND:-}" ] || fail "CodeGraph could not be installed: $(cat "$work/doctor.log")"

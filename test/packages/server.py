@@ -13,7 +13,8 @@ def answer(message):
     if message["method"] == "tools/list":
         return {"tools": [{"name": "about", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}]}
     installed = {each.name: each.version for each in importlib.metadata.distributions()}
-    about = {"installed": installed, "args": sys.argv[1:], "env": dict(os.environ), "compiled": os.path.exists(__cached__)}
+    compiled = os.path.exists(__cached__)
+    about = {"installed": installed, "args": sys.argv[1:], "env": dict(os.environ), "compiled": compiled}
     return {"content": [{"type": "text", "text": json.dumps(about)}]}
 
 

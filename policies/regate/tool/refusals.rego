@@ -53,7 +53,10 @@ _lacking.unknown contains _refusal("tool_not_allowed", "call", "tool", message) 
 _lacking.off contains _refusal("connection_disabled", "connection", rule, message) if {
 	not _connection.enabled
 	rule := sprintf("connections.%s", [_connection.key])
-	message := sprintf("the connection %q is not enabled; an admin can run `regate connection enable`", [_connection.key])
+	message := sprintf(
+		"the connection %q is not enabled; an admin can run `regate connection enable`",
+		[_connection.key],
+	)
 }
 
 _lacking.stdio contains _refusal("stdio_not_allowed", "instance_defaults", "stdioTemplates", message) if {
@@ -67,7 +70,10 @@ _lacking.quarantined contains _refusal("quarantined_catalog_entry", "connection"
 
 _lacking.disabled contains _refusal("disabled_catalog_entry", "connection", _entry_rule, message) if {
 	entry.status != "active"
-	message := sprintf("%s is disabled in the catalog; an admin can enable it %s", [input.tool.listedName, _way_to_review])
+	message := sprintf(
+		"%s is disabled in the catalog; an admin can enable it %s",
+		[input.tool.listedName, _way_to_review],
+	)
 }
 
 _lacking.unbound contains _refusal("deny_default", "profile:company", "profiles", message) if {
@@ -78,7 +84,10 @@ _lacking.unbound contains _refusal("deny_default", "profile:company", "profiles"
 _lacking.unbound contains _refusal("deny_default", "profile:company", "profiles", message) if {
 	profiles.bound != []
 	profiles.giving == []
-	message := sprintf("this agent's profiles only narrow; an admin can bind one that gives %s", [input.tool.listedName])
+	message := sprintf(
+		"this agent's profiles only narrow; an admin can bind one that gives %s",
+		[input.tool.listedName],
+	)
 }
 
 _lacking.profile contains [step | some step in _profile_steps; step.reasonCode][0]

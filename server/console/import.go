@@ -153,8 +153,8 @@ func (v *visit) install(p *pasted, server mcpjson.Server, draft *admin.DraftComm
 	added, err := v.Connections.AddCommand(v.ctx, v.in, request, func(string) {})
 	if err != nil {
 		return false, refusal.From(err).Message
-	} else if added.Health.Status != connections.Healthy {
-		return true, "it does not work yet: " + cmp.Or(added.Health.Message, words(added.Health.Status))
+	} else if added.Status != connections.Healthy {
+		return true, "it does not work yet: " + cmp.Or(added.Message, words(added.Status))
 	}
 	return true, ""
 }

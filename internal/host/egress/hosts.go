@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/idna"
+	"github.com/regate/regate/internal/policy/hosts"
 )
 
 const localhost = "localhost"
@@ -35,16 +34,16 @@ type Hosts []Destination
 
 // ParseHosts reads entries of the form HOST[:PORT].
 func ParseHosts(entries []string) (Hosts, error) {
-	var hosts Hosts
+	var grants Hosts
 	for _, entry := range entries {
 		grant, ok := parseGrant(strings.TrimSpace(entry))
 		if !ok {
 			return nil, fmt.Errorf("%.100q is not HOST or HOST:PORT, such as api.github.com, *.example.com or "+
 				"10.0.0.5:5432; leave out any scheme and path", entry)
 		}
-		hosts = append(hosts, grant)
+		grants = append(grants, grant)
 	}
-	return hosts, nil
+	return grants, nil
 }
 
 func parseGrant(entry string) (grant Destination, ok bool) {
@@ -84,16 +83,11 @@ func normalAddress(address netip.Addr) netip.Addr {
 	return address
 }
 
-var (
-	toASCII   = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	validName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}$`)
-	// Some resolvers read a name such as 2130706433 or 0x7f.1 as an address.
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
-)
-
+// normalName refuses an address.
 func normalName(name string) (string, bool) {
-	name, err := toASCII.ToASCII(strings.TrimSuffix(name, "."))
-	return name, err == nil && validName.MatchString(name) && !endsInNumber.MatchString(name)
+	plain, err := hosts.Plain(name)
+	_, notAddress := netip.ParseAddr(plain)
+	return plain, err == nil && notAddress != nil
 }
 
 // Allow reports whether a destination is granted. A name may be looked up if any of its ports is granted.

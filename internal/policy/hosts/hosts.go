@@ -17,7 +17,7 @@ import (
 var (
 	// Browsers, and the clients' fetch tools with them, allow an underscore in a name.
 	lookup = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	isName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	isName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}$`)
 	// A client reads such a name as an address: 0x7f.1 is 127.0.0.1.
 	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
 	schemes      = []string{"http", "https", "ws", "wss"}

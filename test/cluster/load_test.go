@@ -26,9 +26,14 @@ type load struct {
 	answered sync.Map
 	served   [kindCount][2]atomic.Int64
 	refused  atomic.Int64
+	// agents have the token of each company's ada.
+	agents map[string]string
+	home   string
+	// written has the company of each file that a run has written.
+	written sync.Map
 }
 
-const kindCount = 5
+const kindCount = 8
 
 type caller struct {
 	*load
@@ -43,13 +48,25 @@ var kinds = [kindCount]func(caller){
 	caller.raceForAnApproval,
 	caller.readCode,
 	caller.runASession,
+	caller.readAResource,
+	caller.sendAfterALabel,
+	caller.runACommand,
 }
 
 func (w *world) startLoad(seed uint64, pause time.Duration) *load {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var callers sync.WaitGroup
-	l := &load{world: w, stop: func() { cancel(); callers.Wait() }}
+	l := &load{world: w, stop: func() { cancel(); callers.Wait() }, agents: map[string]string{}, home: h.Dir(w.t)}
 	w.t.Cleanup(l.stop)
+	for _, company := range companies {
+		l.agents[company] = w.doors[0].Agent(company, "ada").Token
+		w.doors[0].Policy(company, "peeked", "label", h.Object{
+			"selectors": h.Object{"toolName": "peek"}, "config": h.Object{"label": "peeked"},
+		})
+		w.doors[0].Policy(company, "no-send", "block", h.Object{
+			"selectors": h.Object{"toolName": "send"}, "conditions": h.Object{"labels": []string{"peeked"}},
+		})
+	}
 	for i := range 2 * len(kinds) {
 		c := caller{l, rand.New(rand.NewPCG(seed, uint64(i))), i / 2, companies[i%2]}
 		callers.Go(func() {
@@ -129,6 +146,26 @@ func (c caller) runASession() {
 	}
 }
 
+func (c caller) readAResource() {
+	replica := c.random.IntN(2)
+	answer := c.post(c.doors[replica].As(c.agents[c.company]), "/mcp", h.Object{
+		"jsonrpc": "2.0", "id": 1, "method": "resources/read",
+		"params": h.Object{"uri": markURI + c.unique("resource")},
+	})
+	if answer.Str("result.contents.0.text") == "done" {
+		c.served[c.kind][replica].Add(1)
+	}
+}
+
+// sendAfterALabel first sends on the other replica, which thus has seen the agent without its label.
+func (c caller) sendAfterALabel() {
+	agent, reader := c.unique("labelled"), c.random.IntN(2)
+	c.ask(1-reader, agent, "send", mark(c.unique("look")))
+	if c.ask(reader, agent, "peek", mark(c.unique("look"))).Status == http.StatusOK {
+		c.ask(1-reader, agent, "send", mark(c.unique("leak")))
+	}
+}
+
 // awaitService returns once each replica has served every kind of caller anew.
 func (l *load) awaitService(after string) {
 	l.t.Helper()
@@ -148,6 +185,7 @@ func (l *load) awaitService(after string) {
 func (l *load) check() {
 	l.t.Helper()
 	l.stop()
+	l.checkWork()
 	allowed, approved, records := map[string]int{}, map[string]bool{}, map[[2]string]int{}
 	for _, company := range companies {
 		export := l.doors[0].Get("/api/tool-gateway/audit/export?companyId=" + company).OK().Body
@@ -158,6 +196,7 @@ func (l *load) check() {
 			switch action {
 			case "call_allowed":
 				allowed[record.Str("details.arguments.mark")]++
+				allowed[strings.TrimPrefix(record.Str("details.arguments.uri"), markURI)]++
 			case "approval_granted":
 				approved[record.Str("agentId")] = true
 			}
@@ -174,7 +213,7 @@ func (l *load) check() {
 	}
 	for text, runs := range l.witness.runs() {
 		kind, _, _ := strings.Cut(text, "-")
-		most := map[string]int{"look": 1, "session": 1, "put": 1, "capped": cappedAt}[kind]
+		most := map[string]int{"look": 1, "session": 1, "resource": 1, "put": 1, "capped": cappedAt}[kind]
 		ran[kind] += runs
 		if runs > allowed[text] || allowed[text] > most || kind == "put" && !approved[text] {
 			l.t.Errorf("%s ran %d times on %d records; the most is %d, and it was approved: %v",

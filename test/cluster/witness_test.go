@@ -19,7 +19,11 @@ import (
 	h "github.com/regate/regate/test/harness"
 )
 
-const witnessAddress, witnessFile = "WITNESS_ADDRESS", "WITNESS_FILE"
+const (
+	witnessAddress, witnessFile = "WITNESS_ADDRESS", "WITNESS_FILE"
+	// With a mark after it, this is the URI of a resource.
+	markURI = "witness://marks/"
+)
 
 // The test binary is also the witness, so that the witness can be killed.
 func TestMain(m *testing.M) {
@@ -35,9 +39,14 @@ func serveWitness(address, file string) error {
 		return err
 	}
 	tools := server.NewMCPServer("witness", "1", server.WithToolCapabilities(false))
-	for name, reads := range map[string]bool{"look": true, "capped": true, "put": false} {
+	tools.AddResourceTemplate(mcp.NewResourceTemplate(markURI+"{mark}", "marks"),
+		func(_ context.Context, read mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+			_, err := fmt.Fprintln(notes, strings.TrimPrefix(read.Params.URI, markURI))
+			return []mcp.ResourceContents{mcp.TextResourceContents{URI: read.Params.URI, Text: "done"}}, err
+		})
+	for _, name := range []string{"look", "capped", "peek", "send", "put"} {
 		tool := mcp.NewTool(name, mcp.WithString("mark"),
-			mcp.WithReadOnlyHintAnnotation(reads), mcp.WithDestructiveHintAnnotation(false))
+			mcp.WithReadOnlyHintAnnotation(name != "put"), mcp.WithDestructiveHintAnnotation(false))
 		tools.AddTool(tool,
 			func(_ context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				_, err := fmt.Fprintln(notes, call.GetString("mark", ""))
@@ -52,7 +61,7 @@ func serveWitness(address, file string) error {
 	return http.Serve(listener, server.NewStreamableHTTPServer(tools, server.WithStateLess(true)))
 }
 
-// witness is an MCP server that notes the mark of each call that reaches it. look and capped read, and put writes.
+// witness is an MCP server that notes the mark of each call that reaches it. Of its tools, only put writes.
 type witness struct {
 	*h.Process
 	t             *testing.T

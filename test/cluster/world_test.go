@@ -62,7 +62,8 @@ func newWorld(t *testing.T, postgres *h.Postgres, dataDisk string, settings h.Co
 	}
 	for i, company := range companies {
 		door := w.doors[i]
-		w.repos[company] = h.Project(t, company)
+		w.repos[company] = h.Write(t, h.Dir(t), h.Files{company + ".go": h.Code(company)})
+		h.Git(t, w.repos[company], "init")
 		door.Bind(company, w.repos[company])
 		door.Connection(company, "witness", "http://"+w.witness.address+"/mcp")
 		door.Profile(company, "all", "company", "")

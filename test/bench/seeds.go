@@ -15,13 +15,13 @@ var (
 	_ = add("rule-sets", ruleSets)
 )
 
-// A worktree's first answer comes three times sooner than with a full index, and its answers are a rebuild's.
+// A worktree's or a run's first answer comes three times sooner than with a full index, and answers are a rebuild's.
 func newView(r *run) {
 	const edited = "net/http/header.go"
 	for _, name := range []string{"net/http", "the large tree"} {
 		s := h.Start(r, h.Config{"autoIndex": true, "limits": h.Object{"indexWaitMs": 600_000}})
 		t := &tree{bare: copyOf(r, name)}
-		h.Git(r, t.bare, "init")
+		h.Git(r, h.Write(r, t.bare, h.Files{".gitignore": "/trees/\n"}), "init")
 		h.Git(r, t.bare, "add", "--all")
 		h.Git(r, t.bare, "commit", "--quiet", "--message", "Start")
 		s.Bind("acme", t.bare)
@@ -39,6 +39,13 @@ func newView(r *run) {
 			took, _ := asking(r, overMCP{who}, "codegraph_search", question, "server.go")
 			return took
 		}
+		inARun := func(round int) time.Duration {
+			b := runBench{r, s, t.bare}
+			running := b.open(b.runAs(fmt.Sprint("runner-", round)))
+			defer b.close(running)
+			const question = "regate call codegraph_search query=ServeMux | grep -o -m1 server.go"
+			return timed(func() { b.ask(running, question, "server.go") })
+		}
 		var rebuilt h.Client
 		times := interleave(3,
 			func(round int) time.Duration { return first(agent, branch(fmt.Sprint("trees/same", round), false)) },
@@ -47,9 +54,10 @@ func newView(r *run) {
 				s.Bind(companyID(round), filepath.Join(t.bare, branch(fmt.Sprint("trees/alone", round), true)))
 				rebuilt = s.Agent(companyID(round), "ada")
 				return first(rebuilt, "")
-			})
+			}, inARun)
 		atMost("a new worktree of "+name, times[0], "with a full index", times[2], 1.0/3)
 		atMost("one with a changed file", times[1], "with a full index", times[2], 1.0/3)
+		atMost("a new run", times[3], "with a full index", times[2], 1.0/3)
 		compareAnswers(r, agent, "trees/edited0", rebuilt, t.symbols(r)[:20])
 		s.Stop().OK()
 	}

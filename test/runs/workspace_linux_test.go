@@ -114,6 +114,26 @@ func TestCodeGraphAndTheHookWorkOnTheWorkspace(t *testing.T) {
 	running.resume().OK()
 }
 
+func TestARunsIndexStartsFromItsCheckoutsAndNoneFromARuns(t *testing.T) {
+	w := newWorld(t)
+	seeded := func() int { return strings.Count(w.Log(), "an index starts from another view's") }
+	for _, word := range []string{"one", "two", "three", "four", "five"} {
+		h.Write(t, w.repo, h.Files{"src/" + word + ".go": h.Code(word)})
+	}
+	const listing = "regate call codegraph_files format=flat"
+	running := w.pause("echo 'package app' >src/draft.go; "+listing, "rm src/draft.go")
+	h.Contains(t, running.Output(), "src/draft.go")
+	bob := w.Agent("acme", "bob")
+	h.Lacks(t, bob.Ask("codegraph_files", nil), "draft.go")
+	h.Equal(t, "the seeded indexes", seeded(), 0)
+
+	listed := w.command(bob, listing).Run(t).OK().Stdout
+	h.Contains(t, listed, "src/five.go")
+	h.Lacks(t, listed, "draft.go")
+	h.Equal(t, "the seeded indexes after bob's run", seeded(), 1)
+	running.resume().OK()
+}
+
 func TestTheRecordSaysWhatARunHeldAndChanged(t *testing.T) {
 	w := newWorld(t)
 	w.run("echo more >>docs/guide.md").OK()

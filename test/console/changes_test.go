@@ -76,7 +76,7 @@ func TestAPolicyIsTriedBeforeItIsSavedAndAnEditKeepsTheRest(t *testing.T) {
 	b.inspect("dry-run")
 	ada.Ask("list", h.Object{"team": "payroll"})
 
-	h.Contains(t, b.follow("Save policy"), `No known agent is called "lee, jr"`)
+	h.Contains(t, b.follow("Save policy"), `The agent "lee, jr" is read as one name`)
 	b.follow("Go ahead")
 	h.Equal(t, "the call's status", ada.Call("list", h.Object{"team": "payroll"}).Status, http.StatusForbidden)
 	saved := stored()

@@ -58,7 +58,7 @@ func TestSeeingACallAsOfNowKeepsItsArgumentsAndItsActor(t *testing.T) {
 	call := session.Call("look", h.Object{"env": "prod"}).OK().Str("decisionId")
 	asOfNow := func() string {
 		record := v.Open("/console/acme/event?id=" + call).Body
-		link := regexp.MustCompile(`href="([^"#]*)#why">See it as of now`).FindStringSubmatch(record)
+		link := regexp.MustCompile(`href="([^"#]*)#why">\s*See it as of now`).FindStringSubmatch(record)
 		_, why, _ := strings.Cut(v.Open(html.UnescapeString(link[1])).Text(), `id="why"`)
 		return why
 	}

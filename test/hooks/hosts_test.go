@@ -95,7 +95,8 @@ func TestThePreviewsCoverHostsAndAClientsTools(t *testing.T) {
 	h.Contains(t, linted.Stdout, "agents.ada.policy.allowedHosts", "will still be refused")
 
 	w.Policy("acme", "no-shell", "block", h.Object{"selectors": h.Object{"toolName": "agent_shell"}})
-	access := stage.SignIn(t, w.Issue("acme", "admin")).Open("/console/acme/access?agent=ada&tool=agent_fetch")
+	admin := stage.SignIn(t, w.Issue("acme", "admin"))
+	access := admin.Open("/console/acme/access?tools=agent_&agent=ada&tool=agent_fetch")
 	h.Contains(t, access.Body, "ada, agent_fetch: allowed", "ada, agent_shell: denied", "Only hosts that match")
 
 	w.Govern("acme", w.document(noCode)).OK()

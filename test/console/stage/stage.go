@@ -64,8 +64,8 @@ type Page struct {
 	Path   string
 }
 
-// Text is the body with its entities decoded.
-func (p Page) Text() string { return html.UnescapeString(p.Body) }
+// Text is the body with its entities decoded, and its white space folded as a browser folds it.
+func (p Page) Text() string { return html.UnescapeString(strings.Join(strings.Fields(p.Body), " ")) }
 
 // Hidden is the value of the first hidden field with a name.
 func (p Page) Hidden(name string) string {

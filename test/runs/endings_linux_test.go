@@ -190,3 +190,17 @@ func (s *screen) shows(text string) bool {
 	defer s.mu.Unlock()
 	return strings.Contains(s.text.String(), text)
 }
+
+func TestARunDoesNotExistForAnotherAgentOrCompany(t *testing.T) {
+	w := newWorld(t)
+	running := w.pause("echo run >src/notes.txt", "")
+	run := "/api/runs/" + w.Audit("acme", "tool", "agent_run")[0].Str("runId")
+	for _, stranger := range []h.Client{w.Agent("acme", "bob"), w.Agent("globex", "ada"), w.Issue("globex", "admin")} {
+		stranger.Post(run+"/files", h.Object{"files": []string{"a.go"}}).Refused(404, "not_found")
+		stranger.Post(run+"/return", h.Object{"path": []string{"a.go"}}).Refused(404, "not_found")
+		stranger.Post(run+"/watch", h.Object{}).Refused(404, "not_found")
+		stranger.Post(run+"/end", h.Object{"status": 0}).Refused(404, "not_found")
+	}
+	running.resume().OK()
+	h.Equal(t, "its work", w.read("src/notes.txt"), "run\n")
+}

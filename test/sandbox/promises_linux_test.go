@@ -170,7 +170,9 @@ func TestACleanStopReturnsOnlyOnceDetachedProcessesAreGone(t *testing.T) {
 
 func (o host) doctor(t *testing.T) h.Command {
 	t.Helper()
-	return o.command(o.program(t, h.Binary(t)), "doctor", "--json", "--data", o.folder(t, nil))
+	command := o.command(o.program(t, h.Binary(t)), "doctor", "--json", "--data", o.folder(t, nil))
+	command.Env = append(command.Env, "TMPDIR="+o.folder(t, nil))
+	return command
 }
 
 // gaps has the message of each check of the sandbox that did not pass.

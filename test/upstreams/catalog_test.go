@@ -175,7 +175,7 @@ func TestAnotherCompanysObjectsDoNotExistOnAnyRoute(t *testing.T) {
 	for _, route := range h.Routes() {
 		before, _, hasID := strings.Cut(route.Path, "/:id")
 		kind := before[strings.LastIndex(before, "/")+1:]
-		if !hasID || kind == "examples" {
+		if !hasID || kind == "examples" || kind == "runs" { // test/runs asks the same of a real run
 			continue
 		} else if ids[kind] == "" {
 			t.Fatalf("%s: this test has no object of that kind", route.Path)

@@ -60,7 +60,7 @@ func TestTheOlderGatewaysCurlCommandsWork(t *testing.T) {
 		"entries": [{"selectorType": "risk_level", "selectorValue": "read", "effect": "include"}]}`)
 	binding := `{"targetType": "project", "targetId": "web", "priority": 10}`
 	curl("POST", tools("/profiles/"+profile.Str("id")+"/bind"), binding)
-	effective := curl("GET", tools("/profiles/effective/agents/ada"), "")
+	effective := curl("GET", tools("/profiles/effective/agents/example-agent"), "")
 	h.Equal(t, "the effective tools", effective.Strings("allowedToolNames"), []string{"get_value", "list_items"})
 	dry := curl("POST", tools("/policy/test"), `{"companyId": "acme",
 		"actor": {"actorType": "agent", "actorId": "ada", "agentId": "ada"},

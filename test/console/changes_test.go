@@ -23,8 +23,8 @@ func TestAConflictingEditIsShownAndOnlyReviewedTextIsSaved(t *testing.T) {
 	s.Issue("acme", "admin").Govern("acme", h.Object{"enabled": false}).OK()
 	conflict := v.Act(path, "save", "base", base, "document", mine, "seal", seal)
 	h.Equal(t, "the status", conflict.Status, http.StatusPreconditionFailed)
-	h.Contains(t, conflict.Text(), "admin admin saved another version", mine, "<code>enabled</code>",
-		"<code>false</code>")
+	h.Contains(t, conflict.Text(), "admin admin saved another version", "<code>enabled</code>", "<code>false</code>")
+	h.Contains(t, conflict.Body, mine)
 	h.Equal(t, "after the conflict", stored(), `{"enabled":false}`)
 
 	kept := []string{"base", base, "theirs", conflict.Hidden("theirs"), "document", mine}

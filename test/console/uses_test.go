@@ -147,10 +147,12 @@ var uses = map[string]func(*world) use{
 	},
 	"suggestion/apply": func(w *world) use {
 		w.connection()
-		id := w.other.Profile("acme", w.name, "agent", w.name)
+		w.other.Profile("acme", w.name, "agent", w.name)
+		id := w.other.Profile("acme", "used-by-"+w.name, "agent", w.name)
+		w.patch("/api/tool-profiles/"+id, h.Object{"onlyNarrows": true})
 		w.Agent("acme", w.name).Ask(w.name+"__look", nil)
 		return use{
-			query: "agent=" + w.name, buttons: press("Apply the profile"), event: "tool_profile.created",
+			query: "agent=" + w.name, buttons: press("Apply the profile"), event: "tool_profile.updated",
 			rival: w.describing("/api/tool-profiles/" + id), clash: conflict,
 		}
 	},

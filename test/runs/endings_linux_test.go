@@ -191,15 +191,16 @@ func (s *screen) shows(text string) bool {
 	return strings.Contains(s.text.String(), text)
 }
 
-func TestARunDoesNotExistForAnotherAgentOrCompany(t *testing.T) {
+func TestNoOtherAgentOrCompanyReachesARun(t *testing.T) {
 	w := newWorld(t)
 	running := w.pause("echo run >src/notes.txt", "")
 	run := "/api/runs/" + w.Audit("acme", "tool", "agent_run")[0].Str("runId")
-	for _, stranger := range []h.Client{w.Agent("acme", "bob"), w.Agent("globex", "ada"), w.Issue("globex", "admin")} {
-		stranger.Post(run+"/files", h.Object{"files": []string{"a.go"}}).Refused(404, "not_found")
-		stranger.Post(run+"/return", h.Object{"path": []string{"a.go"}}).Refused(404, "not_found")
-		stranger.Post(run+"/watch", h.Object{}).Refused(404, "not_found")
-		stranger.Post(run+"/end", h.Object{"status": 0}).Refused(404, "not_found")
+	for action, body := range map[string]h.Object{
+		"/files": {"files": []string{"a.go"}}, "/return": {"path": []string{"a.go"}}, "/watch": {}, "/end": {},
+	} {
+		w.Agent("acme", "bob").Post(run+action, body).Refused(403, "forbidden")
+		w.Agent("globex", "ada").Post(run+action, body).Refused(404, "not_found")
+		w.Issue("globex", "admin").Post(run+action, body).Refused(404, "not_found")
 	}
 	running.resume().OK()
 	h.Equal(t, "its work", w.read("src/notes.txt"), "run\n")

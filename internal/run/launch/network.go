@@ -116,7 +116,7 @@ func (n *network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodConnect || r.URL.IsAbs() && "http://"+r.URL.Host != regateURL:
 		n.proxy.ServeHTTP(w, r.WithContext(withCallID(r.Context())))
-	case slices.ContainsFunc(doors, isDoor):
+	case slices.ContainsFunc(doors, isDoor) || r.URL.Path == "/api/companies": // `regate call` asks for its own
 		n.session.Pass(w, r)
 	default:
 		client.Refuse(w, "a run can call tools, and use nothing else of regate's API")

@@ -24,6 +24,7 @@ export async function startPaperclip(interrupted: AbortSignal) {
   const program = join(required("PAPERCLIP_INSTALL"), "node_modules/paperclipai/dist/index.js");
   const env = {
     HOME: userHome,
+    TMPDIR: userHome,
     PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
     PAPERCLIP_NO_BROWSER: "1",
     PAPERCLIP_TELEMETRY_DISABLED: "1",

@@ -10,6 +10,7 @@ import (
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/storage/audit"
+	"github.com/regate/regate/internal/wire/strict"
 )
 
 // event is an element of the log, with the details that its row shows.
@@ -35,6 +36,25 @@ type event struct {
 
 // DecidedOnly reports whether a decision was asked for without a call. Overview does not count those.
 func (e event) DecidedOnly() bool { return e.Action == audit.Decided }
+
+// Subject names what a person acted on. A record has that name at its top, or in the object that it holds.
+func (e event) Subject() string {
+	if e.Said.By == "" {
+		return ""
+	}
+	type named struct{ Name, Person, Tool, Label, ProjectKey string }
+	nameIn := func(object jsontext.Value) string {
+		var n named
+		_ = json.Unmarshal(object, &n, json.MatchCaseInsensitiveNames(true)) // what is no object has no name
+		return cmp.Or(n.Name, n.Person, n.Tool, n.Label, n.ProjectKey)
+	}
+	name := nameIn(e.Details)
+	_ = strict.Members(e.Details, func(_ string, member jsontext.Value) error {
+		name = cmp.Or(name, nameIn(member))
+		return nil
+	})
+	return name
+}
 
 func eventOf(element audit.Element) event {
 	e := event{Element: element}

@@ -15,9 +15,9 @@ type versions struct {
 	Base, Theirs string
 }
 
-// conflict is what another person did to an object since its form was begun.
+// conflict is what others did to an object since its form was begun.
 type conflict struct {
-	Author  string
+	Authors []string
 	Changes []fieldChange
 }
 
@@ -44,7 +44,10 @@ func (v *visit) noteConflict(err error) {
 		}
 		return all
 	}
-	v.Conflict = &conflict{stale.Theirs.Author, changesBetween(fields(stale.Read), fields(stale.Theirs))}
+	v.Conflict = &conflict{Changes: changesBetween(fields(stale.Read), fields(stale.Theirs))}
+	for _, full := range stale.Authors {
+		v.Conflict.Authors = append(v.Conflict.Authors, author(full))
+	}
 	v.Versions.Theirs = strconv.FormatInt(stale.Version, 10)
 	v.Problem = fmt.Sprintf("someone else changed %s since you opened it; "+
 		"nothing was saved, and what you typed is kept below", stale.Subject())

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -14,11 +15,12 @@ import (
 	"github.com/regate/regate/internal/manage/admin"
 	"github.com/regate/regate/internal/manage/review"
 	"github.com/regate/regate/internal/policy/company"
-	"github.com/regate/regate/internal/policy/tenants"
 )
 
 // question is what a change would come to, shown before it is made.
 type question struct {
+	// Title is the button, and what it was pressed for.
+	Title  string
 	Doubts []string
 	Diff   *review.Diff
 	Lifted []lifted
@@ -37,7 +39,7 @@ func (v *visit) rehearse(a action) error {
 	if err != nil {
 		return err
 	}
-	q := &question{}
+	q := &question{Title: v.Get("do") + " " + cmp.Or(v.Get("binding"), v.Get("key"), v.Get("name"))}
 	if q.Doubts, err = v.Agents.Doubts(v.ctx, rehearsal); err != nil {
 		return err
 	}
@@ -48,11 +50,11 @@ func (v *visit) rehearse(a action) error {
 		}
 		if a.matters(diff) {
 			q.Diff = &diff
-			if q.Lifted, err = v.lifted(rehearsal.Before, diff); err != nil {
+			if q.Lifted, err = v.lifted(rehearsal, diff); err != nil {
 				return err
 			}
 		}
-		q.Notes = rootsAdded(rehearsal)
+		q.Notes = sideEffects(rehearsal)
 	}
 	if q.Doubts != nil {
 		v.say(warn, "It is saved, but %s.", strings.Join(q.Doubts, "; "))
@@ -71,30 +73,35 @@ func (v *visit) rehearse(a action) error {
 	return nil
 }
 
-// lifted is a restricting policy that a change would end or loosen, and whom it holds until then.
+// lifted is a restricting policy that a change would end or may loosen.
 type lifted struct {
-	Kind, Name, Change, AppliesTo string
-	Reach                         []admin.Reach
+	review.ObjectChange
+	admin.Shift
+	Type, AppliesTo string
 }
 
-func (v *visit) lifted(before *tenants.Tenant, diff review.Diff) (all []lifted, err error) {
-	set := before.Tools()
+func (v *visit) lifted(rehearsal admin.Rehearsal, diff review.Diff) (all []lifted, err error) {
+	set := rehearsal.Before.Tools()
 	for _, object := range diff.Objects {
 		policy := company.Find(set.Policies, func(p *company.Policy) bool { return p.Name == object.Name })
 		if object.Kind != "policy" || !object.Widens || policy == nil || !policy.Restricts() {
 			continue
 		}
-		reach, err := v.Agents.Reach(v.ctx, before, policy)
+		shift, err := v.Agents.Shift(v.ctx, rehearsal, policy.ID)
 		if err != nil {
 			return nil, err
 		}
 		appliesTo := strings.Join(names{set}.AppliesTo(policy), "; ")
-		all = append(all, lifted{policyKinds[policy.PolicyType], policy.Name, object.Change, appliesTo, reach})
+		all = append(all, lifted{object, shift, policyKinds[policy.PolicyType], appliesTo})
 	}
 	return all, nil
 }
 
-func rootsAdded(rehearsal admin.Rehearsal) (notes []string) {
+func sideEffects(rehearsal admin.Rehearsal) (notes []string) {
+	before, after := rehearsal.Before.Document, rehearsal.After.Document
+	if before != nil && after != nil && before.DefaultProjectKey != nil && after.DefaultProjectKey == nil {
+		notes = append(notes, "No binding would be the default.")
+	}
 	for _, root := range rehearsal.After.Settings.Operator.AllowedProjectRoots {
 		if !slices.Contains(rehearsal.Before.Settings.Operator.AllowedProjectRoots, root) {
 			notes = append(notes, root+" would become one of the company's roots, under which its admins can bind.")

@@ -23,7 +23,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"show": show, "indent": indent, "when": when, "relative": relative, "words": words, "tone": tone,
 		"sentence": sentence, "count": count, "duration": duration, "join": strings.Join, "abridge": abridge,
-		"author": author, "mostShown": func() int { return shownChanges }, "scope": scopeTitle,
+		"author": author, "mostShown": func() int { return shownChanges }, "scope": scopeTitle, "cut": cut,
 		"short": func(tool string) string { return strings.TrimPrefix(tool, "codegraph_") },
 	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/changes.html"))
 	pages := map[string]*template.Template{}
@@ -114,6 +114,13 @@ func abridge(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
+func cut(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most, text)
+}
+
 // author drops the token's id from "role name (id)".
 func author(full string) string {
 	if at := strings.LastIndex(full, " ("); at > 0 {
@@ -136,6 +143,7 @@ var wording = map[string]string{
 	"require_approval": "needs approval",
 	"defer_runtime":    "deferred",
 	"ok":               "healthy",
+	"run.files_held":   "workspace filled",
 }
 
 // words is a code as people say it.

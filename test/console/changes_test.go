@@ -20,11 +20,12 @@ func TestAConflictingEditIsShownAndOnlyReviewedTextIsSaved(t *testing.T) {
 	h.Contains(t, v.Act(path, "save", "base", base, "document", "enabled: false", "seal", seal).Body, "not saved yet")
 	h.Equal(t, "after unreviewed text", stored(), `{"enabled":true}`)
 
+	s.Govern("acme", h.Object{"enabled": true, "unlistedAgents": "deny"}).OK()
 	s.Issue("acme", "admin").Govern("acme", h.Object{"enabled": false}).OK()
 	conflict := v.Act(path, "save", "base", base, "document", mine, "seal", seal)
 	h.Equal(t, "the status", conflict.Status, http.StatusPreconditionFailed)
-	h.Contains(t, conflict.Text(), "admin admin saved another version", "<code>enabled</code>", "<code>false</code>")
-	h.Contains(t, conflict.Body, mine)
+	h.Contains(t, conflict.Text(), "admin admin and operator saved another version")
+	h.Contains(t, conflict.Body, mine, "<code>enabled</code>", "<code>false</code>")
 	h.Equal(t, "after the conflict", stored(), `{"enabled":false}`)
 
 	kept := []string{"base", base, "theirs", conflict.Hidden("theirs"), "document", mine}

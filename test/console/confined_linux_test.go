@@ -29,7 +29,7 @@ func TestAConfinedRunShowsItsCommandItsWorkspaceAndWhatDidNotComeBack(t *testing
 	h.Lacks(t, b.text("#reached"), "src/main.go")
 	b.inspect("run-confined")
 	b.open("/console/acme/files?path=docs")
-	h.Contains(t, b.text("#has"), "ada write by run", "ada held by run")
+	h.Contains(t, b.text("#has"), "ada write by run", "ada had a copy in a run")
 	b.open("/console/acme/files?path=billing")
 	h.Contains(t, b.text("#has"), "Nobody")
 }

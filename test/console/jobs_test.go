@@ -138,3 +138,25 @@ func TestRemovingAnExcludeOrABlockShowsWhoGainsFirst(t *testing.T) {
 		ada.Call(tool, nil).OK()
 	}
 }
+
+func TestChangingABlockShowsWhomItFreesAndWhomItCatches(t *testing.T) {
+	t.Parallel()
+	s := plainSite(t)
+	s.Agent("acme", "ada")
+	s.Agent("acme", "bob")
+	s.Connection("acme", "crm", h.NewUpstream(t, h.ToolOf("look", "read"), h.ToolOf("export", "read")).URL)
+	s.Profile("acme", "all", "company", "")
+	id := s.Policy("acme", "no-look", "block", h.Object{"selectors": h.Object{"toolName": "look"}})
+	b := s.browser
+	b.open("/console/acme/policies?id=" + id)
+	b.fill("Tools", "look, export", "Agents", "ada")
+	b.follow("Save policy")
+	gains, loses := b.text("#question .added"), b.text("#question .removed")
+	h.Contains(t, gains, "bob", "crm__look")
+	h.Lacks(t, gains, "ada")
+	h.Contains(t, loses, "Agents: ada", "crm__export")
+	h.Lacks(t, loses, "bob", "crm__look")
+
+	b.follow("Go ahead")
+	h.Contains(t, b.follow("Audit"), "no-look, by ")
+}

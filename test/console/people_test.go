@@ -35,7 +35,7 @@ func TestApprovalsShowAQuorumsProgressAndWhoseVoteWouldNotCount(t *testing.T) {
 		return b.text("main")
 	}
 	for _, name := range []string{"sam", "pat"} {
-		h.Contains(t, as(name), "2 of on-call, for prod", "2 missing", "would not count")
+		h.Contains(t, as(name), `2 of on-call, for the policy "prod"`, "2 missing", "would not count")
 		h.Equal(t, name+"'s buttons", b.text("main .primary"), "")
 	}
 	as("lin")

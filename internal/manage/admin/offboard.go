@@ -62,7 +62,7 @@ func (s *Endings) Offboard(ctx context.Context, in Request, request Offboarding)
 		}
 		if len(e.Ends) == 0 {
 			return refusal.New(refusal.NotFound, "%s has no token, sign-on or agent in this company; "+
-				"`regate token list` and `regate agent list` show the names", strict.Quote(request.Person))
+				"the lists of tokens and agents show the names", strict.Quote(request.Person))
 		}
 		noteWorkOf(t, e, person)
 		edit.Record("person.offboarded", "", map[string]any{"person": request.Person, "ended": e.Ends})

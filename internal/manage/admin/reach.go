@@ -13,8 +13,47 @@ import (
 // Reach is some agents, and the tools of theirs that a policy picks.
 type Reach struct{ Agents, Tools []string }
 
-// Reach says whom a policy bears on, among the agents that are known. It does not look at the policy's conditions.
-func (s *Agents) Reach(ctx context.Context, t *tenants.Tenant, policy *company.Policy) (all []Reach, err error) {
+// Shift is whom a policy that is changed or removed stops bearing on, goes on bearing on, and starts to.
+type Shift struct{ Freed, Kept, Caught []Reach }
+
+// Shift looks at the agents that are known, and not at the policy's conditions.
+func (s *Agents) Shift(ctx context.Context, rehearsal Rehearsal, policyID string) (shift Shift, err error) {
+	before, beforeErr := s.restricted(ctx, rehearsal.Before, policyID)
+	after, afterErr := s.restricted(ctx, rehearsal.After, policyID)
+	for agent, tools := range company.InOrder(before) {
+		freed := without(tools, after[agent])
+		shift.Freed, shift.Kept = joined(shift.Freed, agent, freed), joined(shift.Kept, agent, without(tools, freed))
+	}
+	for agent, tools := range company.InOrder(after) {
+		shift.Caught = joined(shift.Caught, agent, without(tools, before[agent]))
+	}
+	return shift, cmp.Or(beforeErr, afterErr)
+}
+
+// without takes sorted lists.
+func without(tools, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+		_, found := slices.BinarySearch(others, tool)
+		return found
+	})
+}
+
+// joined puts an agent with those who have the same tools.
+func joined(all []Reach, agent string, tools []string) []Reach {
+	if at := slices.IndexFunc(all, func(r Reach) bool { return slices.Equal(r.Tools, tools) }); at >= 0 {
+		all[at].Agents = append(all[at].Agents, agent)
+	} else if len(tools) > 0 {
+		all = append(all, Reach{[]string{agent}, tools})
+	}
+	return all
+}
+
+// restricted has the tools that a policy picks, by agent. One that is not in force picks none.
+func (s *Agents) restricted(ctx context.Context, t *tenants.Tenant, policyID string) (map[string][]string, error) {
+	all, policy := map[string][]string{}, t.Tools().Policies[policyID]
+	if policy == nil || !policy.Restricts() || !*policy.Enabled || policy.Observes() {
+		return all, nil
+	}
 	known, err := s.roster(ctx, t)
 	if err != nil {
 		return nil, err
@@ -39,11 +78,7 @@ func (s *Agents) Reach(ctx context.Context, t *tenants.Tenant, policy *company.P
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		if at := slices.IndexFunc(all, func(r Reach) bool { return slices.Equal(r.Tools, tools) }); at >= 0 {
-			all[at].Agents = append(all[at].Agents, id)
-		} else if tools != nil {
-			all = append(all, Reach{[]string{id}, tools})
-		}
+		all[id] = slices.Sorted(slices.Values(tools))
 	}
 	return all, nil
 }

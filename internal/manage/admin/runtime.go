@@ -178,7 +178,7 @@ func (h *RuntimeHealth) noteConnections(all []Connection) {
 		h.Metrics["quarantinedTools"] += c.QuarantinedCount
 		if c.QuarantinedCount > 0 {
 			h.alert("mcp_catalog_quarantined",
-				"%s has %d quarantined tools; review them, or disable them", c.Key, c.QuarantinedCount)
+				"%s has quarantined tools (%d); review them, or disable them", c.Key, c.QuarantinedCount)
 		}
 	}
 }

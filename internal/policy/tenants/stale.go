@@ -12,10 +12,14 @@ import (
 	"github.com/regate/regate/internal/wire/refusal"
 )
 
+const mostAuthors = 20
+
 // Stale is the cause of a refusal to overwrite a document that was written after its author read it.
 type Stale struct {
 	// Read is the document as the author saw it. It is empty if there was none.
 	Read, Theirs company.Revision
+	// Authors have written it since, the latest first. Of many versions, only the last ones count.
+	Authors []string
 	// Version is the company's, when this was found.
 	Version int64
 }
@@ -51,6 +55,15 @@ func (r *Registry) CheckUnchanged(ctx context.Context, t *Tenant, base int64, ki
 	}
 	if len(read) > 0 {
 		stale.Read = company.Revision(read[0])
+	}
+	since, err := store.History(ctx, r.db, t.ID, stale.Theirs.Kind, t.Version+1, mostAuthors)
+	if err != nil {
+		return err
+	}
+	for _, version := range since {
+		if version.Version > base && !slices.Contains(stale.Authors, version.Author) {
+			stale.Authors = append(stale.Authors, version.Author)
+		}
 	}
 	const message = "If-Match is stale: %v; read it again, and redo your change on it"
 	return refusal.New(refusal.PreconditionFailed, message, stale).Because(stale)

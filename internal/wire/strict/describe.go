@@ -67,8 +67,11 @@ func Suggest(typed string, choices []string) string {
 	}
 	least := slices.Min(distances)
 	nearest := choices[slices.Index(distances, least)]
-	if len(choices) <= fewChoices && least > max(len(typed), len(nearest))/2 {
+	switch length := max(len(typed), len(nearest)); {
+	case len(choices) <= fewChoices && least > length/2:
 		return fmt.Sprintf(" (there are: %s)", strings.Join(choices, ", "))
+	case least > length*2/3: // such a guess would only mislead
+		return ""
 	}
 	return fmt.Sprintf(" (did you mean %q?)", nearest)
 }

@@ -63,7 +63,7 @@ func curlIn(r *run, commands io.Writer, answers io.Reader, site string, size int
 	lines := bufio.NewScanner(answers)
 	return func(int) time.Duration {
 		return timed(func() {
-			_, err := fmt.Fprintf(commands, "curl -s -o /dev/null -w '%%{size_download}\\n' '%s?%d'\n", site, size)
+			_, err := fmt.Fprintf(commands, "curl -sk -o /dev/null -w '%%{size_download}\\n' '%s?%d'\n", site, size)
 			h.Check(r, err)
 			lines.Scan()
 			h.Equal(r, "the bytes that arrived", lines.Text(), strconv.Itoa(size))

@@ -20,14 +20,15 @@ var _ = add("runs", confinedRuns)
 const runAllowance = 300 * time.Millisecond
 
 func confinedRuns(r *run) {
-	site := httptest.NewServer(zeros)
-	r.Cleanup(site.Close)
+	plain, secure := httptest.NewServer(zeros), httptest.NewTLSServer(zeros)
+	r.Cleanup(plain.Close)
+	r.Cleanup(secure.Close)
 	for _, count := range []int{1000, 50_000} {
 		s, repo := h.Start(r, h.Config{"allowedUpstreamNetworks": h.Loopback}), repositoryOf(r, count)
 		s.Bind("acme", repo, h.Object{"policy": h.Object{"deniedPaths": []string{"billing/"}}})
 		b := runBench{r, s, repo}
 		b.startAndReturn(count)
-		b.workInside(count, site.URL)
+		b.workInside(count, secure.URL, plain.URL)
 	}
 }
 
@@ -137,7 +138,7 @@ func (b runBench) startAndReturn(count int) {
 	h.Check(b.r, os.Remove(filepath.Join(b.repo, "changed.txt")))
 }
 
-func (b runBench) workInside(count int, site string) {
+func (b runBench) workInside(count int, sites ...string) {
 	inside, outside := b.open(b.runAs("ada")), b.open(h.Command{Path: "sh"})
 	defer b.close(inside)
 	defer b.close(outside)
@@ -155,9 +156,13 @@ func (b runBench) workInside(count int, site string) {
 		return
 	}
 	b.ask(inside, "unset no_proxy NO_PROXY; echo done", "done")
-	for _, size := range downloadSizes {
-		times := interleave(41, curlIn(b.r, inside.commands, inside.answers, site, size),
-			curlIn(b.r, outside.commands, outside.answers, site, size))
-		atMost(fmt.Sprintf("curl fetches %d MiB through a run's proxy", size>>20), times[0], "outside", times[1], 1.3)
+	for _, site := range sites {
+		scheme, _, _ := strings.Cut(site, ":")
+		for _, size := range downloadSizes {
+			times := interleave(21, curlIn(b.r, inside.commands, inside.answers, site, size),
+				curlIn(b.r, outside.commands, outside.answers, site, size))
+			what := fmt.Sprintf("curl fetches %d MiB by %s through a run's proxy", size>>20, scheme)
+			atMost(what, times[0], "outside", times[1], 1.3)
+		}
 	}
 }

@@ -12,6 +12,13 @@ import (
 // refusedError marks a refusal, as against a failure to connect.
 type refusedError struct{ error }
 
+// largeBuffers take an eighth of the system calls that the proxy's own would.
+type largeBuffers struct{}
+
+func (largeBuffers) Get() []byte { return make([]byte, 256<<10) }
+
+func (largeBuffers) Put([]byte) {}
+
 // ServeHTTP is the same network as an HTTP proxy, for a child whose connections the sandbox cannot redirect.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodConnect {
@@ -26,7 +33,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				return p.dial(ctx, "http", hostPort)
 			},
 		},
-		ErrorHandler: writeFailure,
+		ErrorHandler: writeFailure, BufferPool: largeBuffers{},
 	}
 	forward.ServeHTTP(w, r)
 }

@@ -30,8 +30,11 @@ func usersGit(checkout string) git {
 
 var withoutSettings = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
 
+// Without this, glibc gives git's memory back to the kernel after each object, which is a quarter of git's time.
+const keepMemory = "MALLOC_TOP_PAD_=16777216"
+
 func (w *Workspace) baseGit() git {
-	return git{w.Files(), []string{"PATH=" + os.Getenv("PATH")}}.with(withoutSettings...).
+	return git{w.Files(), []string{"PATH=" + os.Getenv("PATH"), keepMemory}}.with(withoutSettings...).
 		with("GIT_DIR="+w.path(baseRepository), "GIT_WORK_TREE="+w.Files())
 }
 

@@ -38,7 +38,7 @@ func (t *tour) hookAndRunCommands() {
 	}))
 	t.time("regate hook", func() { hook.Run(t.r).OK() })
 	t.cli("hook install claude --folder " + h.Dir(t.r))
-	run := t.Command("run", "--data", t.DataDir, "--agent", "agent-7", "--", "touch", t.fresh("notes"))
+	run := t.Command("run", "--data", t.DataDir, "-c", "acme", "--agent", "agent-7", "--", "touch", t.fresh("notes"))
 	run.Dir = t.folder
 	t.time("regate run", func() { run.Run(t.r).OK() })
 }

@@ -19,14 +19,19 @@ var _ = add("workload", workload)
 // The variable that lists the regate programs to compare, separated as in PATH.
 const programsVariable = "BENCH_BINARIES"
 
-// workload times what users run, on this checkout's regate or on several side by side. It has no target.
+// workload times what users run on each database, with this checkout's regate or several side by side.
+// It has no target. The processor time is regate's own, without PostgreSQL's.
 func workload(r *run) {
 	const rounds = 5
 	programs := filepath.SplitList(cmp.Or(os.Getenv(programsVariable), h.Binary(r)))
 	settings, env := usualSetup(r)
+	postgres := h.StartPostgres(r)
 	var services []*h.Service
+	var names []string
 	for _, program := range programs {
-		services = append(services, h.StartProgram(r, program, settings, env))
+		services = append(services, h.StartProgram(r, program, settings, env),
+			h.StartProgram(r, program, settings, append(postgres.NewInstallation(), env)...))
+		names = append(names, program+" on SQLite", program+" on PostgreSQL")
 	}
 	for _, size := range resultSizes {
 		e := newEcho(plainText(size), true)
@@ -37,14 +42,14 @@ func workload(r *run) {
 			company := fmt.Sprint("size-", size)
 			posts := postsOf(setUpCompany(s, company, e, upstream))
 			if breakSchema(s, company).Status == http.StatusOK {
-				r.Logf("%s checks no schema, so it does less for each call", programs[i])
+				r.Logf("%s checks no schema, so it does less for each call", names[i])
 			}
 			burst(r, posts) // to warm up
 			sides = append(sides, costs[i].step(r, s.PID(), posts))
 		}
 		for i, each := range interleave(rounds, sides...) {
 			r.Logf("%5d B, %d callers: %v; the slowest 1%% take %v or more; CPU for each call %v; %s",
-				size, callers, rateOf(each), costs[i].slowest(), costs[i].cpuPerCall(), programs[i])
+				size, callers, rateOf(each), costs[i].slowest(), costs[i].cpuPerCall(), names[i])
 		}
 	}
 }

@@ -166,13 +166,18 @@ func (p *Postgres) NewDatabase() string {
 // Replicas starts services that share a new database, a secret key and the operator's token.
 func (p *Postgres) Replicas(t T, count int, settings Config, env ...string) (replicas []*Service) {
 	t.Helper()
-	env = append([]string{
-		"REGATE_DATABASE=" + p.NewDatabase(),
-		secrets.KeyVariable + "=" + secrets.NewKey(),
-		"REGATE_OPERATOR_TOKEN=regate_" + strings.Repeat("OPERATOR", 7)[:52],
-	}, env...)
+	env = append(p.NewInstallation(), env...)
 	for range count {
 		replicas = append(replicas, Start(t, settings, slices.Clone(env)...))
 	}
 	return replicas
+}
+
+// NewInstallation is the environment that replicas on a new database share.
+func (p *Postgres) NewInstallation() []string {
+	return []string{
+		"REGATE_DATABASE=" + p.NewDatabase(),
+		secrets.KeyVariable + "=" + secrets.NewKey(),
+		"REGATE_OPERATOR_TOKEN=regate_" + strings.Repeat("OPERATOR", 7)[:52],
+	}
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/regate/regate/internal/auth/credentials"
 	"github.com/regate/regate/internal/auth/identity"
 	"github.com/regate/regate/internal/call/approvals"
-	"github.com/regate/regate/internal/call/rates"
-	"github.com/regate/regate/internal/policy/engine"
 	"github.com/regate/regate/internal/storage/audit"
 	"github.com/regate/regate/internal/storage/secrets"
 	"github.com/regate/regate/internal/storage/store"
@@ -30,6 +28,8 @@ func Run(t *testing.T, open func(*testing.T) (one, other *store.DB)) {
 		"a lease has one holder":                 leases,
 		"chains stay whole, and can be filtered": chains,
 		"a window holds its limit":               windows,
+		"notes last until another writes":        notesLast,
+		"a session sees its agent's new label":   sessionLabels,
 		"a revocation is seen":                   revocations,
 		"requests are found by status":           requests,
 	} {
@@ -155,26 +155,6 @@ func chains(t *testing.T, one, other *store.DB) {
 		counts := []int{len(listed), len(page.Events)}
 		h.Equal(t, fmt.Sprintf("listed and paged for %+v", filter), counts, []int{want, want})
 	}
-}
-
-func windows(t *testing.T, one, other *store.DB) {
-	slots := []engine.RateSlot{{PolicyID: "cap", Counter: "calls", Limit: 7, WindowSeconds: 3600, KeepSeconds: 3600}}
-	taken := 0
-	for _, took := range h.Together(40, func(i int) (took bool) {
-		err := []*store.DB{one, other}[i%2].WriteFor([]string{"acme"}, func(tx *store.Tx) error {
-			full, err := rates.Full(t.Context(), tx, "acme", slots)
-			if took = err == nil && full == nil; took {
-				return rates.Take(tx, "acme", slots)
-			}
-			return err
-		})
-		return took || err != nil
-	}) {
-		if took {
-			taken++
-		}
-	}
-	h.Equal(t, "the slots taken", taken, 7)
 }
 
 func revocations(t *testing.T, one, other *store.DB) {

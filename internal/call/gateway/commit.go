@@ -18,17 +18,17 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		return err
 	}
 	_, step := begin(ctx, "commit")
-	err = g.Log.Commit(event, func(tx *store.Tx, company store.Company) error {
+	err = g.Log.Commit(event, func(tx *store.Tx, company store.Company, notes store.Notes) error {
 		if !g.Tenants.IsCurrent(d.tenant, company) {
 			return audit.ErrStale
 		}
 		if err := g.Identities.Recheck(tx, company, request.Caller); err != nil {
 			return err
 		}
-		if err := g.checkLabels(ctx, tx, d, request); err != nil {
+		if err := g.checkLabels(ctx, tx, notes, d, request); err != nil {
 			return err
 		}
-		if err := request.checkWindows(ctx, tx, d); err != nil {
+		if err := request.checkWindows(ctx, tx, notes, d); err != nil {
 			return err
 		}
 		switch {
@@ -37,7 +37,7 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 		case request.runs && d.isRequestOutdated():
 			return g.reviseRequest(ctx, tx, d)
 		case d.Allowed && request.runs:
-			return g.consume(ctx, tx, d, request)
+			return g.consume(ctx, tx, notes, d, request)
 		}
 		return nil
 	})
@@ -49,8 +49,8 @@ func (g *Gateway) commit(ctx context.Context, d *Decision, request *Request) err
 }
 
 // checkWindows makes a full window a fact of the next decision, if this one did not know of it.
-func (r *Request) checkWindows(ctx context.Context, from store.Reader, d *Decision) error {
-	full, err := rates.Full(ctx, from, d.tenant.ID, d.verdict.Slots)
+func (r *Request) checkWindows(ctx context.Context, from store.Reader, notes store.Notes, d *Decision) error {
+	full, err := rates.Full(ctx, from, notes, d.tenant.ID, d.verdict.Slots)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (g *Gateway) openRequest(ctx context.Context, tx *store.Tx, d *Decision) er
 }
 
 // consume checks before it writes, because a stale decision does not undo the transaction that it shares.
-func (g *Gateway) consume(ctx context.Context, tx *store.Tx, d *Decision, call *Request) error {
+func (g *Gateway) consume(ctx context.Context, tx *store.Tx, notes store.Notes, d *Decision, call *Request) error {
 	if id := d.verdict.ApprovalID; id != "" {
 		request, err := approvals.Find(ctx, tx, id)
 		if err != nil {
@@ -90,8 +90,8 @@ func (g *Gateway) consume(ctx context.Context, tx *store.Tx, d *Decision, call *
 			return err
 		}
 	}
-	if err := g.gainLabels(tx, d, call); err != nil {
+	if err := g.gainLabels(tx, notes, d, call); err != nil {
 		return err
 	}
-	return rates.Take(tx, d.tenant.ID, d.verdict.Slots)
+	return rates.Take(tx, notes, d.tenant.ID, d.verdict.Slots)
 }

@@ -68,7 +68,7 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 func (g *Gateway) Preview(
 	ctx context.Context, tenant *tenants.Tenant, actor identity.Actor, request Request,
 ) (*Explanation, error) {
-	if err := request.readLabels(ctx, g.DB, actor); err != nil {
+	if err := request.readLabels(ctx, g.DB, nil, actor); err != nil {
 		return nil, err
 	}
 	d, err := g.decideWithinLimits(ctx, tenant, actor, &request)
@@ -103,7 +103,7 @@ func (g *Gateway) decideWithinLimits(
 ) (*Decision, error) {
 	for {
 		d := g.decide(ctx, tenant, actor, request)
-		if err := request.checkWindows(ctx, g.DB, d); !errors.Is(err, audit.ErrStale) {
+		if err := request.checkWindows(ctx, g.DB, nil, d); !errors.Is(err, audit.ErrStale) {
 			return d, err
 		}
 	}

@@ -22,9 +22,8 @@ func (r *Request) holder(actor identity.Actor) labels.Holder {
 	return holder
 }
 
-// readLabels is for a question that no commit will check.
-func (r *Request) readLabels(ctx context.Context, from store.Reader, actor identity.Actor) error {
-	set, err := labels.Of(ctx, from, r.holder(actor))
+func (r *Request) readLabels(ctx context.Context, from store.Reader, notes store.Notes, actor identity.Actor) error {
+	set, err := labels.Of(ctx, from, notes, r.holder(actor))
 	r.labels = &set
 	return err
 }
@@ -41,12 +40,14 @@ func (g *Gateway) gatherLabels(d *Decision, request *Request) {
 }
 
 // checkLabels makes the stored labels a fact of the next decision, if this one saw others.
-func (g *Gateway) checkLabels(ctx context.Context, tx *store.Tx, d *Decision, request *Request) error {
+func (g *Gateway) checkLabels(
+	ctx context.Context, tx *store.Tx, notes store.Notes, d *Decision, request *Request,
+) error {
 	if !d.tenant.UsesLabels() {
 		return nil
 	}
 	input := &d.facts.Input
-	if err := request.readLabels(ctx, tx, input.Actor); err != nil {
+	if err := request.readLabels(ctx, tx, notes, input.Actor); err != nil {
 		return err
 	}
 	isSame := func(a, b engine.Label) bool {
@@ -60,7 +61,7 @@ func (g *Gateway) checkLabels(ctx context.Context, tx *store.Tx, d *Decision, re
 }
 
 // gainLabels follows checkLabels, in the commit of a call that will run.
-func (g *Gateway) gainLabels(tx *store.Tx, d *Decision, request *Request) error {
+func (g *Gateway) gainLabels(tx *store.Tx, notes store.Notes, d *Decision, request *Request) error {
 	if len(d.verdict.Marks) == 0 {
 		return nil
 	}
@@ -72,7 +73,7 @@ func (g *Gateway) gainLabels(tx *store.Tx, d *Decision, request *Request) error 
 	if call.SessionID != "" {
 		call.SessionEnds = request.Caller.ExpiresAt
 	}
-	next, err := labels.Gain(tx, *request.labels, call)
+	next, err := labels.Gain(tx, notes, *request.labels, call)
 	tx.OnCommit(func() { g.recentLabels.Note(call.Holder, next) })
 	return err
 }

@@ -41,7 +41,7 @@ func (g *Gateway) List(
 		actor, _ := caller.ActAs(claimed) // it has just worked
 		use := Request{Caller: caller, Arguments: jsontext.Value("{}")}
 		if tenant.UsesLabels() {
-			if err := use.readLabels(ctx, g.DB, actor); err != nil {
+			if err := use.readLabels(ctx, g.DB, nil, actor); err != nil {
 				return nil, err
 			}
 		}

@@ -54,9 +54,23 @@ func setOf(found []row, err error) (set Set, _ error) {
 	return set, err
 }
 
+type (
+	agentKey string
+	// setsBySession has what was read for an agent, under "", and for each of its sessions.
+	setsBySession map[string]Set
+)
+
 // Of returns a holder's labels. Some may have expired.
-func Of(ctx context.Context, from store.Reader, holder Holder) (Set, error) {
-	return setOf(ofHolder.All(ctx, from, holder.CompanyID, holder.AgentID, holder.SessionID))
+func Of(ctx context.Context, from store.Reader, notes store.Notes, holder Holder) (Set, error) {
+	known := store.Note[setsBySession](notes, agentKey(holder.AgentID))
+	if set, found := known[holder.SessionID]; found {
+		return set, nil
+	}
+	set, err := setOf(ofHolder.All(ctx, from, holder.CompanyID, holder.AgentID, holder.SessionID))
+	if err == nil {
+		known[holder.SessionID] = set
+	}
+	return set, err
 }
 
 // List returns the labels that hold now, on a company's agents and on their sessions, or on one agent and its own.
@@ -65,10 +79,11 @@ func List(ctx context.Context, from store.Reader, company, agentID string) (Set,
 	return set.At(time.Now()), err
 }
 
-// Gain stores a call's labels. The set must have been read in the same transaction.
-func Gain(tx *store.Tx, set Set, call Call) (Set, error) {
+// Gain stores a call's labels. The set must be from Of, in the same transaction.
+func Gain(tx *store.Tx, notes store.Notes, set Set, call Call) (Set, error) {
 	next, changed := set.After(call)
 	for _, held := range changed {
+		delete(notes, agentKey(call.AgentID)) // its sessions hold an agent's labels too
 		if err := save(tx, held); err != nil {
 			return nil, err
 		}

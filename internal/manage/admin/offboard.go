@@ -171,7 +171,7 @@ func (s *Endings) noteRestrictions(ctx context.Context, t *tenants.Tenant, e *En
 	if t.Suspended[agentID] {
 		e.keep("suspension", agentID, "until `regate agent resume`")
 	}
-	held, err := labels.Of(ctx, s.db, labels.Holder{CompanyID: t.ID, AgentID: agentID})
+	held, err := labels.Of(ctx, s.db, nil, labels.Holder{CompanyID: t.ID, AgentID: agentID})
 	for _, label := range held.Facts(time.Now()) {
 		e.keep("label", label.Name, "on "+agentID+", until `regate agent clear`")
 	}

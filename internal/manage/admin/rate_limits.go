@@ -112,7 +112,7 @@ func (s *Records) addWaits(ctx context.Context, companyID string, limit RateLimi
 			PolicyID: limit.PolicyID, Counter: counter.key,
 			Limit: limit.Limit, WindowSeconds: int64(limit.WindowSeconds),
 		}
-		full, err := rates.Full(ctx, s.db, companyID, []engine.RateSlot{slot})
+		full, err := rates.Full(ctx, s.db, nil, companyID, []engine.RateSlot{slot})
 		if err != nil {
 			return err
 		}

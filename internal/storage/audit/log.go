@@ -16,15 +16,19 @@ import (
 	"github.com/regate/regate/internal/wire/refusal"
 )
 
-// A record that nobody waits for joins the next commit, or gets its own after this long.
-const laterDelay = 50 * time.Millisecond
+const (
+	// A record that nobody waits for joins the next commit, or gets its own after this long.
+	laterDelay = 50 * time.Millisecond
+	// The checks' notes are dropped after this many records, so that they cannot pile up.
+	recordsPerNotes = 20_000
+)
 
 // ErrStale is what a Check returns when the decision must be made again.
 var ErrStale = errors.New("the decision rests on data that has since changed")
 
 // Check runs in the commit, under the company's lock. ErrStale keeps the
 // record out; any other error fails the whole commit.
-type Check func(tx *store.Tx, company store.Company) error
+type Check func(tx *store.Tx, company store.Company, notes store.Notes) error
 
 type entry struct {
 	event *Event // nil in a flush
@@ -50,6 +54,10 @@ type Log struct {
 	queue  []*entry
 	closed bool
 
+	// Only the writer uses these.
+	left    chainEnds
+	written int
+
 	wake     chan struct{}
 	later    *time.Timer
 	stopped  chan struct{}
@@ -59,7 +67,7 @@ type Log struct {
 
 // Open starts the writer.
 func Open(db *store.DB, logger zerolog.Logger) *Log {
-	l := &Log{db: db, logger: logger, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	l := &Log{db: db, logger: logger, left: chainEnds{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	l.later = time.AfterFunc(laterDelay, l.signal)
 	go l.run()
 	return l
@@ -123,7 +131,7 @@ func (l *Log) Change(company string, change func(*store.Tx) ([]Event, error)) er
 				return err
 			}
 		}
-		return extend(tx, entries)
+		return chainEnds{}.extend(tx, entries)
 	})
 	if _, explained := errors.AsType[*refusal.Error](refused); err == nil || explained || errors.Is(refused, ErrStale) {
 		return err
@@ -212,9 +220,12 @@ func (l *Log) write(batch []*entry) (unwritten []*entry) {
 			records, companies = append(records, e), append(companies, e.event.CompanyID)
 		}
 	}
+	if l.written += len(records); l.written > recordsPerNotes {
+		l.left, l.written = chainEnds{}, 0
+	}
 	var err error
 	if len(records) > 0 {
-		err = l.db.WriteFor(companies, func(tx *store.Tx) error { return extend(tx, records) })
+		err = l.db.WriteFor(companies, func(tx *store.Tx) error { return l.left.extend(tx, records) })
 		if err != nil {
 			l.failures.Add(1)
 		}
@@ -240,52 +251,13 @@ func (l *Log) write(batch []*entry) (unwritten []*entry) {
 }
 
 // notYetWritten is the check of a second try: a commit whose answer was lost may have succeeded.
-func (e *entry) notYetWritten(tx *store.Tx, _ store.Company) error {
+func (e *entry) notYetWritten(tx *store.Tx, _ store.Company, _ store.Notes) error {
 	seqOf := store.Column[int64]("SELECT seq FROM audit WHERE id = $1 AND action = $2")
 	_, written, err := seqOf.First(context.Background(), tx, e.event.ID, e.event.Action)
 	if written {
 		return ErrStale
 	}
 	return err
-}
-
-// extend adds entries to their companies' chains.
-func extend(tx *store.Tx, entries []*entry) error {
-	companies := map[string]store.Company{}
-	records := make([]store.Record, 0, len(entries))
-	for _, e := range entries {
-		id := e.event.CompanyID
-		company, read := companies[id]
-		if !read {
-			var err error
-			if company, err = tx.Company(id); err != nil {
-				return err
-			}
-		}
-		if e.check != nil {
-			err := e.check(tx, company)
-			if e.stale = errors.Is(err, ErrStale); e.stale {
-				continue
-			} else if err != nil {
-				return err
-			}
-		}
-		company.Seq, company.Head = company.Seq+1, link(company.Head, e.body)
-		companies[id] = company
-		records = append(records, store.Record{
-			Company:   id,
-			Seq:       company.Seq,
-			ID:        e.event.ID,
-			CreatedAt: e.event.CreatedAt.UnixNano(),
-			Action:    e.event.Action,
-			AgentID:   e.event.AgentID,
-			RunID:     e.event.RunID,
-			Tool:      e.event.Tool,
-			Body:      e.body,
-			Hash:      company.Head,
-		})
-	}
-	return tx.Append(records)
 }
 
 func unavailable(cause error) error {

@@ -36,9 +36,9 @@ func TestRecordsThatArriveDuringOneCommitShareTheNext(t *testing.T) {
 			}
 		})
 	}
-	commit(func(*store.Tx, store.Company) error {
+	commit(func(*store.Tx, store.Company, store.Notes) error {
 		for range callers {
-			commit(func(*store.Tx, store.Company) error {
+			commit(func(*store.Tx, store.Company, store.Notes) error {
 				if onDisk, _, _ := store.FindCompany(t.Context(), db, "acme"); onDisk.Seq != 1 {
 					t.Errorf("%d records were committed before this one's commit, want only the first", onDisk.Seq)
 				}

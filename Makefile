@@ -7,6 +7,9 @@ OPA := $(TOOLS)/bin/opa
 INSTALLED := node_modules/.package-lock.json
 NODE_MODULES := test/$(INSTALLED)
 
+# SQLite is translated C, whose memory the race detector cannot see. Watching it would only slow the tests.
+RACE := -race -gcflags=modernc.org/...=-race=false
+
 .PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-agents test-alerts
 .PHONY: conformance fuzz lint bench tools codegraph
 
@@ -31,20 +34,20 @@ test-policy: $(TOOLS)/opa-$(OPA_VERSION)
 
 # make lint vets.
 test-go: tools
-	go test -race -vet=off -timeout 20m ./...
+	go test $(RACE) -vet=off -timeout 20m ./...
 
 # The console's part of test-go. Needs Chromium on PATH, or in CHROMIUM.
 test-browser: codegraph $(NODE_MODULES)
-	go test -race -count 1 ./test/console/...
+	go test $(RACE) -count 1 ./test/console/...
 
 # Needs PostgreSQL's programs, haproxy and Chromium. The namespace lets the test mount small disks, to fill them.
 FAULTS := 10
 SEED := 1
 test-cluster: codegraph $(NODE_MODULES)
 	unshare --mount $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \
-		go test -race -vet=off -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
-	go test -race -vet=off -tags cluster -count 1 -run PostgreSQL ./test/upkeep
-	go test -race -vet=off -tags cluster -count 1 -timeout 20m -run TLSProxy ./test/console
+		go test $(RACE) -vet=off -tags cluster -count 1 -timeout 2h -v ./test/cluster -faults $(FAULTS) -seed $(SEED)
+	go test $(RACE) -vet=off -tags cluster -count 1 -run PostgreSQL ./test/upkeep
+	go test $(RACE) -vet=off -tags cluster -count 1 -timeout 20m -run TLSProxy ./test/console
 
 soak: codegraph
 	go test -tags cluster,soak -timeout 1h -v -run StayFlat ./test/cluster
@@ -62,7 +65,7 @@ test-alerts:
 	promtool test rules deploy/alerts_test.yaml
 
 conformance: codegraph test/conformance/$(INSTALLED)
-	go test -race -vet=off -tags conformance -count 1 -v ./test/conformance
+	go test $(RACE) -vet=off -tags conformance -count 1 -v ./test/conformance
 
 # Ten minutes for each target, three at a time. Less: make fuzz FUZZ_TIME=30s ONLY=Events
 FUZZ_TIME := 10m

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -40,8 +39,13 @@ func Binary(t T) string {
 var built = sync.OnceValues(func() (string, error) {
 	binary, flags := Root(".tools", "build", "regate"), []string{"build", "-buildvcs=false"}
 	info, _ := debug.ReadBuildInfo()
-	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		binary, flags = binary+"-race", append(flags, "-race")
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "-race":
+			binary, flags = binary+"-race", append(flags, "-race")
+		case "-gcflags":
+			flags = append(flags, "-gcflags="+setting.Value)
+		}
 	}
 	// Listing the commands' sources makes go test's cache depend on them; it imports the rest.
 	_, listErr := fs.Glob(os.DirFS(Root("cmd")), "*/*")

@@ -59,11 +59,12 @@ func (g *Gateway) withholds(
 		return false
 	}
 	use.Tool = entry.ListedName
-	d := g.decide(ctx, t, actor, &use)
-	if entry.Kind == company.Resource { // it takes no arguments, so that was the very question of a read
-		return d.ReasonCode == string(refusal.PathDenied) || d.ReasonCode == string(refusal.DenyPolicyBlock)
+	if entry.Kind == company.Resource { // it takes no arguments, so this is the very question of a read
+		reason := refusal.Code(g.decide(ctx, t, actor, &use).ReasonCode)
+		return reason == refusal.PathDenied || reason == refusal.DenyPolicyBlock
 	}
-	return d.facts.Tool != nil && d.facts.Tool.IsBlocked()
+	facts, _ := t.Gather(use.question(actor)) // a use of it will be told of the failure
+	return facts.Tool != nil && facts.Tool.IsBlocked()
 }
 
 // Instructions joins the reviewed instructions of each server that an actor has a tool of.

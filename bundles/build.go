@@ -21,38 +21,28 @@ import (
 	"github.com/regate/regate/policies"
 )
 
-// TestResult is one test of the sources, or of the built-in policy.
+// TestResult is one test of the sources.
 type TestResult struct {
 	Name     string `json:"name"`
 	Location string `json:"location"`
-	BuiltIn  bool   `json:"builtIn"`
 	Passed   bool   `json:"passed"`
 	Error    string `json:"error,omitempty"`
 }
 
-// Test runs the sources' tests with the built-in policy, and the built-in policy's own.
+// Test runs the sources' tests with the built-in policy.
 // It returns an error that names each test that did not pass.
 func (s *Sources) Test(ctx context.Context) ([]TestResult, error) {
 	data, err := s.data()
 	if err != nil {
 		return nil, err
 	}
-	// The built-in tests expect calls to be allowed, which a custom rule may rightly deny.
-	results, err := runTests(ctx, engine.BuiltIn(true), map[string]any{catalogKey: data[catalogKey]})
-	if err != nil {
-		return nil, err
-	}
-	for i := range results {
-		results[i].BuiltIn = true
-	}
-	modules := engine.BuiltIn(false)
+	modules := engine.BuiltIn()
 	maps.Copy(modules, s.Rules)
 	maps.Copy(modules, s.Tests)
-	own, err := runTests(ctx, modules, data)
+	results, err := runTests(ctx, modules, data)
 	if err != nil {
 		return nil, err
 	}
-	results = append(results, own...)
 	var failures []string
 	for _, result := range results {
 		if !result.Passed {
@@ -65,7 +55,7 @@ func (s *Sources) Test(ctx context.Context) ([]TestResult, error) {
 	return results, nil
 }
 
-func runTests(ctx context.Context, modules engine.Modules, data map[string]any) (results []TestResult, err error) {
+func runTests(ctx context.Context, modules engine.Modules, data map[string]any) ([]TestResult, error) {
 	copies := map[string]*ast.Module{} // the runner renames tests in place
 	for name, module := range modules {
 		copies[name] = module.Copy()
@@ -77,6 +67,7 @@ func runTests(ctx context.Context, modules engine.Modules, data map[string]any) 
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
+	results := []TestResult{}
 	for outcome := range outcomes {
 		result := TestResult{
 			Name:     outcome.Name,

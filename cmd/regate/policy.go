@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -67,11 +66,10 @@ func (a *app) testPolicy(ctx context.Context, folders []string) error {
 	if results == nil {
 		return err
 	}
-	own := slices.DeleteFunc(slices.Clone(results), func(result bundles.TestResult) bool { return result.BuiltIn })
 	return errors.Join(err, a.show(results, func() {
-		table(own, "The rules have no tests of their own.", "RESULT\tTEST\tWHERE", testRow)
-		if err == nil {
-			say("%d tests passed, %d of them the built-in policy's.", len(results), len(results)-len(own))
+		table(results, "The rules have no tests of their own.", "RESULT\tTEST\tWHERE", testRow)
+		if err == nil && len(results) > 0 {
+			say("Every test passed.")
 		}
 	}))
 }

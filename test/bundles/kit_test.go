@@ -31,7 +31,7 @@ func newSigner(t *testing.T) signer {
 	return signer{t, filepath.Join(dir, "private.pem"), filepath.Join(dir, "public.pem")}
 }
 
-// pack is `bundle build` without the policy's tests, which are most of its time.
+// pack is `bundle build` in this process, and without the sources' tests.
 func (k signer) pack(revision int, files h.Files) []byte {
 	k.t.Helper()
 	sources, err := bundles.ReadSources([]string{h.Write(k.t, h.Dir(k.t), files)}, 1<<30)

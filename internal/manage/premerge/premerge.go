@@ -24,8 +24,7 @@ type Request struct {
 // Report is whole unless it has a Problem.
 type Report struct {
 	// Problem is why the sources could not be built, or compared.
-	Problem string `json:"problem,omitempty"`
-	// Tests are the sources' own, and any of the built-in policy's that failed.
+	Problem  string               `json:"problem,omitempty"`
 	Tests    []bundles.TestResult `json:"tests"`
 	Compared bool                 `json:"compared"`
 	Widens   bool                 `json:"widens"`
@@ -84,7 +83,7 @@ func (r *Report) fill(ctx context.Context, request Request) error {
 	if results == nil { // otherwise the results say what failed
 		return err
 	}
-	r.Tests = slices.DeleteFunc(results, func(test bundles.TestResult) bool { return test.BuiltIn && test.Passed })
+	r.Tests = results
 	if err := r.lint(ctx, sources.Content); err != nil || request.Base == "" {
 		return err
 	}

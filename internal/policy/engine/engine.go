@@ -61,13 +61,13 @@ type Program struct {
 	warns   bool
 }
 
-var builtIn = sync.OnceValue(func() Modules { return BuiltIn(false) })
+var builtIn = sync.OnceValue(BuiltIn)
 
 // BuiltIn parses the embedded policy.
-func BuiltIn(withTests bool) Modules {
+func BuiltIn() Modules {
 	modules := Modules{}
 	_ = fs.WalkDir(policies.Files, ".", func(name string, _ fs.DirEntry, _ error) error {
-		if strings.HasSuffix(name, ".rego") && (withTests || !strings.HasSuffix(name, "_test.rego")) {
+		if strings.HasSuffix(name, ".rego") && !strings.HasSuffix(name, "_test.rego") {
 			source, _ := policies.Files.ReadFile(name) // embedded files always read
 			modules[name] = ast.MustParseModuleWithOpts(string(source), ast.ParserOptions{RegoVersion: ast.RegoV1})
 			modules[name].Package.Location.File = name

@@ -7,8 +7,8 @@ OPA := $(TOOLS)/bin/opa
 INSTALLED := node_modules/.package-lock.json
 NODE_MODULES := test/$(INSTALLED)
 
-# SQLite is translated C, whose memory the race detector cannot see. Watching it would only slow the tests.
-RACE := -race -gcflags=modernc.org/...=-race=false
+# SQLite is translated C, whose pointers are not Go's. Checking them as Go's would only slow the tests.
+RACE := -race -gcflags=modernc.org/...=-d=checkptr=0
 
 .PHONY: build dist test test-policy test-go test-browser test-cluster soak test-paperclip test-agents test-alerts
 .PHONY: conformance fuzz lint bench tools codegraph

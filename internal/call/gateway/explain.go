@@ -56,7 +56,7 @@ func (g *Gateway) Explain(ctx context.Context, request Request, detail Detail) (
 		return nil, err
 	}
 	if detail.OPATrace {
-		_, e.OPATrace, _ = tenant.FreshVerdict(e.facts.Input) // the decision already reports a failure
+		e.OPATrace = tenant.OPATrace(e.facts.Input)
 	}
 	if detail.File != "" {
 		e.File, err = e.judgeFile(ctx, request.file)

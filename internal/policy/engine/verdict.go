@@ -104,18 +104,22 @@ func (e *Evaluator) Verdict(standing *ToolStanding, input Input) (Verdict, error
 	return verdict, nil
 }
 
-// FreshVerdict decides a call with nothing remembered, and returns OPA's own trace.
-func (e *Evaluator) FreshVerdict(input Input) (Verdict, []string, error) {
+// FreshVerdict decides a call with nothing remembered.
+func (e *Evaluator) FreshVerdict(input Input, options ...rego.EvalOption) (Verdict, error) {
+	term, err := e.eval(verdictRule, input.value(), topdown.NewVirtualCache(), options...)
+	if err != nil {
+		return Verdict{}, err
+	}
+	return readVerdict(term)
+}
+
+// OPATrace is OPA's own account of a fresh verdict, as far as that got.
+func (e *Evaluator) OPATrace(input Input) []string {
 	events := topdown.NewBufferTracer()
-	term, err := e.eval(verdictRule, input.value(), topdown.NewVirtualCache(), rego.EvalQueryTracer(events))
+	_, _ = e.FreshVerdict(input, rego.EvalQueryTracer(events)) // the call's decision reports a failure
 	var trace strings.Builder
 	topdown.PrettyTrace(&trace, *events)
-	lines := strings.Split(strings.TrimSpace(trace.String()), "\n")
-	if err != nil {
-		return Verdict{}, lines, err
-	}
-	verdict, err := readVerdict(term)
-	return verdict, lines, err
+	return strings.Split(strings.TrimSpace(trace.String()), "\n")
 }
 
 func argumentsIn(answer *ast.Term) Arguments {

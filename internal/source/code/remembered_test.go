@@ -49,7 +49,7 @@ func TestRememberedAndFreshVerdictsAreEqualAsTheClockMoves(t *testing.T) {
 				Tool:  tool, Now: now, Arguments: engine.ParseArguments(h.Encode(h.Questions(symbol)[tool])),
 			})
 			remembered := tenant.Judge(facts, err)
-			fresh, _, err := tenant.FreshVerdict(facts.Input)
+			fresh, err := tenant.FreshVerdict(facts.Input)
 			h.Check(t, err)
 			h.Equal(t, "the verdict", shown(remembered), shown(fresh))
 			reasons[fresh.ReasonCode] = true
@@ -103,7 +103,7 @@ func TestRememberedAndFreshVerdictsAreEqualWhicheverPoliciesMatch(t *testing.T) 
 			if slots := tenant.Judge(facts, err).Slots; len(slots) > 0 && h.Chance(t, "a full window", 2) {
 				facts.Input.Exhausted = map[string]int64{slots[0].PolicyID: 7}
 			}
-			fresh, _, freshErr := tenant.FreshVerdict(facts.Input)
+			fresh, freshErr := tenant.FreshVerdict(facts.Input)
 			h.Check(t, freshErr)
 			h.Equal(t, "the verdict", shown(tenant.Judge(facts, err)), shown(fresh))
 			reasons[facts.Input.Tool.Name+" is "+fresh.ReasonCode] = true

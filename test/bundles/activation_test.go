@@ -92,7 +92,8 @@ func TestKeysRotateWithAnOverlapAndNoRestart(t *testing.T) {
 	s.Put(bundleRoute, next.marked(3)).OK()
 }
 
-func TestAHundredActivationsUnderLoadLoseNoCallAndEachRecordNamesItsRevision(t *testing.T) {
+func TestActivationsUnderLoadLoseNoCallAndEachRecordNamesItsRevision(t *testing.T) {
+	const activations = 25 // each compiles the policy, which takes seconds under the race detector
 	k := newSigner(t)
 	s := k.serve(nil)
 	agent := s.Agent("acme", "ada")
@@ -105,7 +106,7 @@ func TestAHundredActivationsUnderLoadLoseNoCallAndEachRecordNamesItsRevision(t *
 			return agent.TryCall("codegraph_search", h.Object{"query": query})
 		})
 	}
-	for revision := 2; revision <= 101; revision++ {
+	for revision := 2; revision <= 1+activations; revision++ {
 		h.Equal(t, "the revision", s.Put(bundleRoute, k.marked(revision)).OK().Int("revision"), revision)
 		loads["revision"].Await(2) // the second began after the activation
 	}
@@ -122,7 +123,7 @@ func TestAHundredActivationsUnderLoadLoseNoCallAndEachRecordNamesItsRevision(t *
 		h.Equal(t, "the rule that answered", denial.Str("message"), decidedBy[answer.Str("decisionId")])
 		revisions[answer.Str("message")] = true
 	}
-	if len(revisions) < 100 {
+	if len(revisions) < activations {
 		t.Errorf("only %d revisions decided a call", len(revisions))
 	}
 }

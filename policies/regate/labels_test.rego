@@ -28,7 +28,7 @@ test_a_refusal_names_only_the_labels_that_it_rests_on if {
 	call := object.union(_call_of("list"), {"labels": [_label("a"), _label("b")]})
 	_ask(call, _under([_block_if("labels", ["b"])])).message == concat("; ", [
 		`the policy "block" blocks this call; an admin can change it`,
-		`the agent has the label "b" from its call of crm__lookup at 2030-01-07T09:00:00Z (decision d1)`,
+		`the agent has the label "b" from its call of crm__lookup (decision d1) at 2030-01-07T09:00:00Z`,
 	])
 }
 

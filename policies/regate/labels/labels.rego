@@ -37,7 +37,7 @@ with_origins(message, names) := concat("; ", array.concat([message], [origin |
 	some one in input.labels
 	one.label in names
 	origin := sprintf(
-		"the agent has the label %q from its call of %s at %s (decision %s)",
-		[one.label, one.tool, one.setAt, one.decisionId],
+		"the agent has the label %q from its call of %s (decision %s) at %s",
+		[one.label, one.tool, one.decisionId, one.setAt],
 	)
 ]))

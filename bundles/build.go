@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,8 +68,13 @@ func runTests(ctx context.Context, modules engine.Modules, data map[string]any) 
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	results := []TestResult{}
+	var ended []*tester.Result
 	for outcome := range outcomes {
+		ended = append(ended, outcome)
+	}
+	slices.SortFunc(ended, func(a, b *tester.Result) int { return a.Location.Compare(b.Location) })
+	results := []TestResult{}
+	for _, outcome := range ended {
 		result := TestResult{
 			Name:     outcome.Name,
 			Location: outcome.Location.String(),

@@ -76,4 +76,6 @@ func TestTheExamplesPassTheirTestsTogether(t *testing.T) {
 	output := h.CLI(t, append([]string{"policy", "test"}, folders...)...).OK().Stdout
 	h.Contains(t, output, "working_hours_test", "change_freeze_test", "argument_deny_list_test",
 		"team_repository_test", "query_depth_test", "private_data_test")
+	again := h.CLI(t, append([]string{"policy", "test"}, folders...)...).OK().Stdout
+	h.Equal(t, "a second run's order", again, output)
 }

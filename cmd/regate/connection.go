@@ -51,7 +51,7 @@ func (a *app) connection() *cobra.Command {
 				return act(ctx, s, method, connectionPath(c, ""), body, printOneConnection)
 			})
 	}
-	set := a.onConnection("set CONNECTION FILE", "Change the keys that a JSON or YAML file has, or stdin for -",
+	set := a.onConnection("set CONNECTION FILE", "Replace each top-level key that a JSON or YAML file has; - is stdin",
 		"echo 'oauth: {tokenUrl: https://id.example.com/token, clientId: regate, secretName: crm}' | "+
 			"regate connection set crm -",
 		func(ctx context.Context, s session, c admin.Connection, args []string) error {

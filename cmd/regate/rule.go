@@ -56,7 +56,7 @@ func (a *app) rule() *cobra.Command {
 			"regate rule trust --company acme notes --tool create_item --matches 'title=^note: ' "+
 				"--uses 100 --for 720h"),
 		show, a.rateLimits(),
-		a.inCompany("set RULE FILE", "Change the keys that a JSON or YAML file has, or stdin for -",
+		a.inCompany("set RULE FILE", "Replace each top-level key that a JSON or YAML file has; - is stdin",
 			"echo 'conditions: {timeWindow: {daysOfWeekUtc: [0, 6]}}' | regate rule set no-prod -",
 			allPolicies.onOne(set)),
 		a.inCompany("enable RULE", "Switch a policy on", "regate rule enable --company acme no-prod", switchTo(true)),

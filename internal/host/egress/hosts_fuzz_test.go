@@ -9,7 +9,9 @@ import (
 
 // A grant reads back as it is printed, and grants no host that merely ends like it.
 func FuzzGrants(f *testing.F) {
-	for _, seed := range []string{"api.github.com", " *.Example.com:443", "[::1]:5432", "0.0.0.0", "10.0.0.5:05432"} {
+	for _, seed := range []string{
+		"api.github.com", " *.Example.com:443", "[::1]:5432", "0.0.0.0", "10.0.0.5:05432", "caf\xe9.example",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, entry string) {

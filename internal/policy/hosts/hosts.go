@@ -30,7 +30,8 @@ func Plain(host string) (string, error) {
 	if address, err := netip.ParseAddr(name); err == nil && address.Zone() == "" {
 		return address.Unmap().String(), nil
 	}
-	if err != nil || !isName.MatchString(name) {
+	// ToASCII encodes a stray byte to a name that it would itself refuse.
+	if _, again := lookup.ToASCII(name); err != nil || again != nil || !isName.MatchString(name) {
 		return "", errors.New("is neither a host's name nor an address")
 	}
 	if endsInNumber.MatchString(name) {

@@ -10,7 +10,9 @@ import (
 
 // A host has one spelling: a rule may name it so, and it is the same in capitals, in a URL and when spelled again.
 func FuzzHosts(f *testing.F) {
-	for _, seed := range []string{"Example.COM.", "bücher.example", "::ffff:10.0.0.1", "0x7f.1", "a_b。c", "xn--a"} {
+	for _, seed := range []string{
+		"Example.COM.", "bücher.example", "::ffff:10.0.0.1", "0x7f.1", "a_b。c", "xn--a", "caf\xe9.example",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, host string) {

@@ -16,6 +16,7 @@ import (
 func FuzzShapes(f *testing.F) {
 	f.Add("**Found:** `a` (src/a.ts:12)\n12\timport './b.ts'\n", "src/my file (1).tsx", uint16(20))
 	f.Add(strings.Repeat("é😀", 100), "app/[id]/page.test.js", uint16(120))
+	f.Add(strings.Repeat("a word\t", 40), "a.go", uint16(124)) // the cut blanks half a word
 	ordinaryFile := regexp.MustCompile("^[^`\t\n]{0,200}\\.[a-z0-9]{1,9}$")
 	f.Fuzz(func(t *testing.T, text, file string, room uint16) {
 		text = strings.ToValidUTF8(text, "")
@@ -24,8 +25,8 @@ func FuzzShapes(f *testing.F) {
 		switch fits := utf8.RuneCountInString(text) <= int(room); {
 		case fits && cut != text:
 			t.Errorf("what fits became %q", cut)
-		case !fits && (at < 0 || !strings.HasPrefix(text, cut[:at]) || !utf8.ValidString(cut) ||
-			at > 0 && utf8.RuneCountInString(cut) > int(room)):
+		case !fits && (at < 0 || !strings.HasPrefix(text, strings.TrimRight(cut[:at], " ")) ||
+			!utf8.ValidString(cut) || at > 0 && utf8.RuneCountInString(cut) > int(room)):
 			t.Errorf("cut to %q", cut)
 		}
 

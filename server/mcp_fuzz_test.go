@@ -39,7 +39,7 @@ func FuzzMCPMessages(f *testing.F) {
 			params["arguments"] != nil && !bytes.Equal(params["arguments"], message.params.Arguments) {
 			t.Errorf("read %+v", message)
 		}
-		if message.modern && method != message.Method {
+		if message.isOurs() && message.modern && method != message.Method {
 			t.Errorf("a proxy saw the method %q, and we %q", method, message.Method)
 		}
 		reply := objectOf(message.reply([]byte(`{}`)).Encode())

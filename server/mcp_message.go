@@ -54,11 +54,10 @@ func readMessage(header http.Header, body []byte) (m mcpMessage, fault *jsonrpc.
 		}
 		return mcpMessage{}, newFault(mcp.PARSE_ERROR, "the message "+err.Error())
 	}
-	ours := m.isCall() || lists[m.Method].key != "" || m.Method == upstream.Listen
 	switch kind := m.ID.Kind(); {
 	case m.Version != mcp.JSONRPC_VERSION:
 		return m, newFault(mcp.INVALID_REQUEST, `jsonrpc must be "2.0"`)
-	case ours && kind != '"' && kind != '0':
+	case m.isOurs() && kind != '"' && kind != '0':
 		return mcpMessage{}, newFault(mcp.INVALID_REQUEST, m.Method+" needs an id, which is a string or a number")
 	}
 	if err := m.params.read(m.Method, m.Params); err != nil {
@@ -70,10 +69,15 @@ func readMessage(header http.Header, body []byte) (m mcpMessage, fault *jsonrpc.
 		return m, newFault(mcp.INVALID_PARAMS, problem)
 	}
 	m.modern = mcp.IsModernProtocol(m.params.version) || mcp.IsModernProtocol(header.Get(mcp.HeaderProtocolVersion))
-	if !ours {
+	if !m.isOurs() {
 		return m, nil
 	}
 	return m, m.checkRevision(header)
+}
+
+// isOurs is false for a message that the MCP library checks and answers.
+func (m mcpMessage) isOurs() bool {
+	return m.isCall() || lists[m.Method].key != "" || m.Method == upstream.Listen
 }
 
 // checkRevision holds a request to the rules of the revision that it names.

@@ -119,9 +119,19 @@ func burst(r *run, posts []post) (each time.Duration, times []time.Duration) {
 	return took / time.Duration(len(times)), times
 }
 
-// rates gives each side a spurt to warm up in, and returns their medians.
+// warmUntilSteady repeats a spurt until it is no longer a twentieth faster than the one before.
+func warmUntilSteady(side step) {
+	last, now := side(0), side(0)
+	for now < last-last/20 {
+		last, now = now, side(0)
+	}
+}
+
+// rates warms each side up, and returns their medians.
 func rates(sides ...step) (medians []perSecond) {
-	interleave(1, sides...)
+	for _, side := range sides {
+		warmUntilSteady(side)
+	}
 	for _, each := range interleave(7, sides...) {
 		medians = append(medians, rateOf(each))
 	}

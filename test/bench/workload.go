@@ -44,7 +44,7 @@ func workload(r *run) {
 			if breakSchema(s, company).Status == http.StatusOK {
 				r.Logf("%s checks no schema, so it does less for each call", names[i])
 			}
-			burst(r, posts) // to warm up
+			warmUntilSteady(new(cost).step(r, s.PID(), posts))
 			sides = append(sides, costs[i].step(r, s.PID(), posts))
 		}
 		for i, each := range interleave(rounds, sides...) {
